@@ -1,0 +1,29 @@
+"""Learned parameter control for evolutionary and swarm algorithms."""
+
+from typing import TYPE_CHECKING, Any
+
+from pcmpi.core.registry import load
+
+if TYPE_CHECKING:
+    from pcmpi.api.evaluation import evaluate as evaluate
+    from pcmpi.core.errors import InputError as InputError
+    from pcmpi.problems.catalogue import problem as problem
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that importing the package costs no numba, scipy or h5py.
+_PUBLIC = {
+    "InputError": "pcmpi.core.errors:InputError",
+    "evaluate": "pcmpi.api.evaluation:evaluate",
+    "problem": "pcmpi.problems.catalogue:problem",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'pcmpi' has no attribute {name!r}")
+    return load(_PUBLIC[name])
+
+
+def __dir__() -> list[str]:
+    return sorted(_PUBLIC)

@@ -1,0 +1,1 @@
+"""The metaheuristics, one to a file."""

@@ -1,0 +1,80 @@
+"""What several algorithms need."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pcmpi.core.arrays import Floats, Keys
+from pcmpi.core.errors import InputError, suggest
+from pcmpi.core.kernel import kernel
+from pcmpi.core.random import uniform
+from pcmpi.core.spaces import Box
+
+
+def require_choice(option: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"unknown {option} {value!r}; {suggest(str(value), choices)}")
+
+
+def require_population(population: int, least: int) -> None:
+    if population < least:
+        raise InputError(f"this algorithm needs a population of at least {least}, not {population}")
+
+
+def scatter(box: Box, keys: Keys, columns: Floats) -> None:
+    """Fill (run, dimension, individual) uniformly from the box's start region."""
+    _scatter(box.lower, box.upper, *map(float, box.start_region), keys, columns)
+
+
+@kernel
+def _scatter(
+    lower: Floats, upper: Floats, start: float, stop: float, keys: Keys, columns: Floats
+) -> None:
+    runs, dimension, population = columns.shape
+    for run in range(runs):
+        for d in range(dimension):
+            for i in range(population):
+                share = start + (stop - start) * uniform(keys[run], d * population + i)
+                columns[run, d, i] = min(lower[d] + share * (upper[d] - lower[d]), upper[d])
+
+
+@kernel(inline=True)
+def clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+@kernel(inline=True)
+def spread_parameters(parameters: Floats, run: int, values: Floats) -> None:
+    """Write one run's parameters as (parameter, individual), however they were given."""
+    for k in range(len(values)):
+        if parameters.shape[2] == 1:
+            for i in range(values.shape[1]):
+                values[k, i] = parameters[k, run, 0]
+        else:
+            for i in range(values.shape[1]):
+                values[k, i] = parameters[k, run, i]
+
+
+@kernel(inline=True)
+def index_below(share: float, limit: int) -> int:
+    """A uniform number in [0, 1) as a whole number in [0, limit)."""
+    return np.int32(share * limit)  # type: ignore[return-value]
+
+
+@kernel(inline=True)
+def skipping(index: int, taken: int) -> int:
+    """Step an index that was drawn from one choice fewer past the one that is taken."""
+    return index + (index >= taken)
+
+
+@kernel
+def keep_better(trials: Floats, trial_costs: Floats, kept: Floats, costs: Floats) -> None:
+    """Replace each individual of (run, dimension, individual) whose trial is no worse."""
+    runs, dimension, population = kept.shape
+    for run in range(runs):
+        for d in range(dimension):
+            for i in range(population):
+                new, old = trials[run, d, i], kept[run, d, i]
+                kept[run, d, i] = new if trial_costs[run, i] <= costs[run, i] else old
+        for i in range(population):
+            costs[run, i] = min(trial_costs[run, i], costs[run, i])

@@ -1,0 +1,1 @@
+"""Selection, statistics, figures and the report."""

@@ -1,0 +1,1 @@
+"""Rules and networks that set an algorithm's parameters while it runs."""

@@ -1,0 +1,98 @@
+"""Running trained policies, without torch."""
+
+import math
+
+import numpy as np
+
+from pcmpi.controllers.simple import OpenLoop
+from pcmpi.core.arrays import Floats, Ints, Singles
+from pcmpi.core.kernel import kernel
+from pcmpi.core.policy import Architecture
+from pcmpi.core.protocols import SearchView
+
+
+class Neural(OpenLoop):
+    """A stack of policies of one architecture, with weights of shape (member, weight).
+
+    Run i is steered by member ``members[i]``. One policy is a stack of one.
+    """
+
+    def __init__(
+        self, architecture: Architecture, weights: Singles, members: Ints | None = None
+    ) -> None:
+        self.architecture = architecture
+        self.weights = np.ascontiguousarray(np.atleast_2d(weights), np.float32)
+        self.members = members
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def pick(self, members: Ints) -> "Neural":
+        first = members.min()
+        return Neural(self.architecture, self.weights[first : members.max() + 1], members - first)
+
+    def start(self, search: SearchView) -> None:
+        runs = len(search.seeds)
+        self._members = np.zeros(runs, np.int64) if self.members is None else self.members
+        self._sizes = np.array(self.architecture.sizes)
+        self._ranges = np.array(self.architecture.ranges, float)
+        self._parameters = np.empty((len(self._ranges), runs, 1))
+
+    def act(self, search: SearchView) -> Floats:
+        if search.iteration % self.architecture.interval == 0:
+            actions = self.decide(search.observe(self.architecture.state), search)
+            stretch(actions, self._ranges, self._parameters)
+        return self._parameters
+
+    def decide(self, features: Singles, search: SearchView) -> Singles:
+        """(run, feature) to actions in [-1, 1], of shape (run, parameter)."""
+        return forward(self.weights, self._members, self._sizes, features)
+
+
+@kernel
+def stretch(actions: Singles, ranges: Floats, parameters: Floats) -> None:
+    """Actions of shape (run, parameter) to values of shape (parameter, run, 1), by Eq. 4.3."""
+    for run in range(len(actions)):
+        for k in range(len(ranges)):
+            # A diverged network gives NaN, which must not reach an algorithm.
+            share = 0.5 + 0.5 * actions[run, k] if abs(actions[run, k]) <= 1.0 else 0.5
+            low, high = ranges[k, 0], ranges[k, 1]
+            parameters[k, run, 0] = min(low + share * (high - low), high)
+
+
+@kernel
+def forward(weights: Singles, members: Ints, sizes: Ints, features: Singles) -> Singles:
+    """Each row of features through its member's network, with every sum in a fixed order."""
+    actions = np.empty((len(features), sizes[-1]), np.float32)
+    widest = sizes.max()
+    # The extra zeros let the inner loop always take four inputs.
+    signal, output = np.zeros(widest + 3, np.float32), np.empty(widest, np.float32)
+    rows = np.zeros(widest + 3, np.uint64)
+    for run in range(len(features)):
+        network, start = weights[members[run]], 0
+        active = sizes[0]
+        for i in range(active):
+            signal[i], rows[i] = features[run, i], i
+        for layer in range(1, len(sizes)):
+            inputs, width = sizes[layer - 1], np.uint64(sizes[layer])
+            matrix = network[start:]
+            for j in range(width):
+                output[j] = matrix[np.uint64(inputs) * width + j]
+            for i in range(active, active + 3):
+                signal[i], rows[i] = 0.0, 0
+            for i in range(0, active, 4):
+                a, b, c, d = signal[i], signal[i + 1], signal[i + 2], signal[i + 3]
+                p, q = rows[i] * width, rows[i + 1] * width
+                r, s = rows[i + 2] * width, rows[i + 3] * width
+                for j in range(width):
+                    pairs = a * matrix[p + j] + b * matrix[q + j]
+                    output[j] += pairs + (c * matrix[r + j] + d * matrix[s + j])
+            start += (inputs + 1) * sizes[layer]
+            # Only the units that ReLU lets through go on to the next layer.
+            active = 0
+            for j in range(width):
+                signal[np.uint64(active)], rows[np.uint64(active)] = output[j], j
+                active += output[j] > 0
+        for k in range(sizes[-1]):
+            actions[run, k] = math.tanh(output[k])
+    return actions

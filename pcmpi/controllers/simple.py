@@ -1,0 +1,87 @@
+"""Controllers that look at nothing but the clock."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from pcmpi.core.arrays import Floats, Ints, Keys
+from pcmpi.core.errors import InputError, suggest
+from pcmpi.core.kernel import kernel
+from pcmpi.core.protocols import Parameter, SearchView
+from pcmpi.core.random import CONTROLLER_STREAM, streams, uniform
+
+
+class OpenLoop:
+    """A base for controllers that need no feedback."""
+
+    def start(self, search: SearchView) -> None:
+        pass
+
+    def feedback(self, parameters: Floats, gains: Floats) -> None:
+        pass
+
+
+class Static(OpenLoop):
+    """Fixed values of shape (member, parameter): one row for all runs, or one for each."""
+
+    def __init__(self, values: Floats) -> None:
+        self.values = np.array(values, float, ndmin=2)
+
+    @classmethod
+    def named(cls, values: Mapping[str, float], parameters: Sequence[Parameter]) -> "Static":
+        """From a value for each parameter, within its range."""
+        names = [parameter.name for parameter in parameters]
+        for name in values:
+            if name not in names:
+                raise InputError(f"unknown parameter {name!r}; {suggest(name, names)}")
+        for p in parameters:
+            if not p.low <= values.get(p.name, math.nan) <= p.high:
+                raise InputError(f"{p.name} needs a value in [{p.low:g}, {p.high:g}]")
+        return cls(np.array([values[name] for name in names]))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def pick(self, members: Ints) -> "Static":
+        return Static(self.values[members])
+
+    def start(self, search: SearchView) -> None:
+        self._parameters = np.empty((len(search.parameters), len(search.seeds), 1))
+        self._parameters[:, :, 0] = self.values.T
+
+    def act(self, search: SearchView) -> Floats:
+        return self._parameters
+
+
+class Human(OpenLoop):
+    """The schedule from the algorithm's literature: a straight line for each parameter."""
+
+    def start(self, search: SearchView) -> None:
+        ends = np.array([parameter.human for parameter in search.parameters]).T
+        first, last = np.repeat(ends[:, :, None, None], len(search.seeds), axis=2)
+        self._first, self._change = first, last - first
+
+    def act(self, search: SearchView) -> Floats:
+        return self._first + search.progress * self._change
+
+
+class Random(OpenLoop):
+    """Every iteration, each parameter uniform in its range."""
+
+    def start(self, search: SearchView) -> None:
+        self._keys = streams(search.seeds, CONTROLLER_STREAM)
+        self._ranges = np.array([(p.low, p.high) for p in search.parameters])
+
+    def act(self, search: SearchView) -> Floats:
+        return _draw(self._keys, search.iteration, self._ranges)
+
+
+@kernel
+def _draw(keys: Keys, iteration: int, ranges: Floats) -> Floats:
+    values = np.empty((len(ranges), len(keys), 1))
+    for k in range(len(ranges)):
+        for run in range(len(keys)):
+            share = uniform(keys[run], iteration * len(ranges) + k)
+            values[k, run, 0] = ranges[k, 0] + share * (ranges[k, 1] - ranges[k, 0])
+    return values

@@ -1,0 +1,1 @@
+"""Protocols, records, keyed random numbers and the compiler's one entrance."""

@@ -1,0 +1,42 @@
+"""Trained policies as plain data."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from pcmpi.core.arrays import Singles
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """All that is needed, beside the weights, to run a policy.
+
+    The network has ReLU hidden layers and tanh outputs, which are stretched over ``ranges``. Its
+    weights are one float32 vector: for each layer the (inputs, outputs) matrix, then the biases.
+    """
+
+    state: str
+    features: tuple[str, ...]
+    hidden: tuple[int, ...]
+    parameters: tuple[str, ...]
+    ranges: tuple[tuple[float, float], ...]
+    interval: int
+    """Iterations for which each decision holds."""
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (len(self.features), *self.hidden, len(self.parameters))
+
+    @property
+    def weight_count(self) -> int:
+        return sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.sizes))
+
+
+def initial_weights(sizes: tuple[int, ...], rng: np.random.Generator) -> Singles:
+    """An untrained network: each layer uniform within 1 / sqrt(its inputs) of zero."""
+    layers = [
+        rng.uniform(-1, 1, (inputs + 1) * outputs) / np.sqrt(inputs)
+        for inputs, outputs in pairwise(sizes)
+    ]
+    return np.concatenate(layers).astype(np.float32)

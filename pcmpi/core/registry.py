@@ -1,0 +1,57 @@
+"""Names of the replaceable parts. Built-ins and users' own are both ``module:object`` strings."""
+
+import pkgutil
+import re
+from typing import Any
+
+from pcmpi.core.errors import InputError, suggest
+
+BUILT_IN = {
+    "algorithm": {
+        "de": "pcmpi.algorithms.de:DifferentialEvolution",
+        "hclpso": "pcmpi.algorithms.hclpso:HeterogeneousSwarm",
+        "fss": "pcmpi.algorithms.fss:FishSchool",
+        "ga": "pcmpi.algorithms.ga:GeneticAlgorithm",
+        "aco": "pcmpi.algorithms.aco:AntColony",
+    },
+    "controller": {
+        "human": "pcmpi.controllers.simple:Human",
+        "random": "pcmpi.controllers.simple:Random",
+        "jde": "pcmpi.controllers.adaptive:JDE",
+        "shade": "pcmpi.controllers.adaptive:Shade",
+    },
+    "learner": {
+        "td3": "pcmpi.learners.settings:TD3Settings",
+        "apex": "pcmpi.learners.settings:ApexSettings",
+        "es": "pcmpi.learners.settings:EvolutionSettings",
+    },
+    "state": {
+        "compact": "pcmpi.search.compact_state:CompactState",
+        "thesis": "pcmpi.search.thesis_state:ThesisState",
+    },
+    "reward": {
+        "rank": "pcmpi.search.rewards:final_rank",
+        "thesis": "pcmpi.search.rewards:log_ratio",
+    },
+}
+
+
+def is_reference(name: str) -> bool:
+    """Whether a name has the form ``module:object``."""
+    return re.fullmatch(r"[^\W\d][\w.]*:[^\W\d][\w.]*", name) is not None
+
+
+def load(reference: str) -> Any:
+    """Import ``module:object``."""
+    try:
+        return pkgutil.resolve_name(reference)
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"cannot load {reference!r}: {error}") from error
+
+
+def resolve(kind: str, name: str) -> Any:
+    """The part of this kind that a built-in name or ``module:object`` stands for."""
+    known = BUILT_IN[kind]
+    if name not in known and not is_reference(name):
+        raise InputError(f"unknown {kind} {name!r}; {suggest(name, known)}")
+    return load(known.get(name, name))

@@ -1,0 +1,1 @@
+"""Worker processes and the shared replay buffer: everything that runs episodes."""

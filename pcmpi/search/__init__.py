@@ -1,0 +1,1 @@
+"""The one step loop, with its state features and rewards."""

@@ -1,0 +1,77 @@
+"""Distances between candidates, as a share of the greatest that the space allows.
+
+They are Euclidean in a box scaled to unit sides, Hamming for bits, and the share of edges that
+differ for tours.
+"""
+
+import math
+
+import numpy as np
+
+from pcmpi.core.arrays import Array, Floats, by_dimension
+from pcmpi.core.kernel import kernel
+from pcmpi.core.spaces import Bits, Box, Space
+
+
+class Geometry:
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        if isinstance(space, Box):
+            width = space.upper - space.lower
+            self.units = np.divide(1.0, width, out=np.zeros_like(width), where=width > 0)
+
+    def distances(self, points: Array, others: Array) -> Floats:
+        """From each of (run, point, dimension) to its match in ``others``, or to the only one."""
+        result = np.zeros(points.shape[:2])
+        if isinstance(self._space, Box):
+            _euclidean(by_dimension(points), by_dimension(others), self.units, result)
+        else:
+            measure = _hamming if isinstance(self._space, Bits) else _differing_edges
+            measure(np.ascontiguousarray(points), np.ascontiguousarray(others), result)
+        return result
+
+
+@kernel
+def _euclidean(points: Floats, others: Floats, units: Floats, result: Floats) -> None:
+    runs, dimension, count = points.shape
+    for run in range(runs):
+        for d in range(dimension):
+            unit, only = units[d], others[run, d, 0]
+            if others.shape[2] == 1:
+                for i in range(count):
+                    result[run, i] += ((points[run, d, i] - only) * unit) ** 2
+            else:
+                for i in range(count):
+                    result[run, i] += ((points[run, d, i] - others[run, d, i]) * unit) ** 2
+        for i in range(count):
+            # Candidates that were allowed out of the box can be any distance apart.
+            share = result[run, i] * (1 / dimension)
+            result[run, i] = math.sqrt(share) if share < 1.0 else 1.0
+
+
+@kernel
+def _hamming(points: Array, others: Array, result: Floats) -> None:
+    runs, count, dimension = points.shape
+    for run in range(runs):
+        for i in range(count):
+            match, differing = min(i, others.shape[1] - 1), np.int32(0)
+            for d in range(dimension):
+                differing = np.int32(differing + (points[run, i, d] ^ others[run, match, d]))
+            result[run, i] = differing / dimension
+
+
+@kernel
+def _differing_edges(points: Array, others: Array, result: Floats) -> None:
+    runs, count, cities = points.shape
+    following = np.empty(cities, np.uint32)
+    for run in range(runs):
+        for i in range(count):
+            if i < others.shape[1]:
+                for k in range(cities):
+                    following[others[run, i, k - 1]] = others[run, i, k]
+            shared, last = 0, np.uint32(points[run, i, cities - 1])
+            for k in range(cities):
+                city = np.uint32(points[run, i, k])
+                shared += (following[last] == city) | (following[city] == last)
+                last = city
+            result[run, i] = 1.0 - shared / cities

@@ -1,0 +1,69 @@
+"""Rewards, computed for whole episodes at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcmpi.core.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """What a reward may depend on.
+
+    Attributes
+    ----------
+    leaders
+        (episode, decision + 1): the current population's best cost before and after each decision.
+    best, reached
+        (episode,): the lowest cost of the run, and the evaluations it took to get there.
+    task
+        (episode,): which problem it ran on.
+    sign
+        (episode,): -1 where that problem maximises, and 1 elsewhere.
+    """
+
+    leaders: Floats
+    best: Floats
+    reached: Floats
+    task: Ints
+    sign: Floats
+
+
+Reward = Callable[[Episodes], Floats]
+"""Gives (episode, decision)."""
+
+
+def log_ratio(episodes: Episodes) -> Floats:
+    """Eqs. 4.1 and 4.2 of the thesis: log10 of the factor by which the best value improved."""
+    sign = episodes.sign[:, None]
+    values = np.clip(sign * episodes.leaders, 1e-20, 1e300)
+    return -sign * np.diff(np.log10(values))
+
+
+def final_rank(episodes: Episodes) -> Floats:
+    """At the last decision, the run's standing among those on its problem, from -1 to 1."""
+    rewards = np.zeros_like(episodes.leaders[:, 1:])
+    for task in np.unique(episodes.task):
+        same = episodes.task == task
+        rewards[same, -1] = 2 * share_beaten(episodes.best[same], episodes.reached[same]) - 1
+    return rewards
+
+
+def share_beaten(costs: Floats, reached: Floats) -> Floats:
+    """For each entry along the first axis, the share of the others that it beats.
+
+    Of equal costs the one reached earlier wins, and a full tie counts half. NaN loses to all.
+    """
+    count = len(costs)
+    # numpy orders complex numbers by their real parts, then by their imaginary parts.
+    results = np.empty(costs.shape, complex)
+    results.real, results.imag = np.where(np.isnan(costs), np.inf, costs), np.nan_to_num(reached)
+    columns = results.reshape(count, -1).T
+    shares = np.full(columns.shape, 0.5)
+    if count > 1:
+        for share, column, ordered in zip(shares, columns, np.sort(columns), strict=True):
+            ahead = ordered.searchsorted(column, "left") + ordered.searchsorted(column, "right") - 1
+            share[:] = 1 - ahead / (2 * (count - 1))
+    return shares.T.reshape(costs.shape)

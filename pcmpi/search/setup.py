@@ -1,0 +1,87 @@
+"""How an algorithm is run, whatever the problem and the controller."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pcmpi.core.errors import InputError, suggest
+from pcmpi.core.protocols import Algorithm, Parameter
+from pcmpi.core.registry import resolve
+from pcmpi.core.spaces import Box, Space
+
+MAX_VARIABLES = 50_000_000
+"""Population times dimension. One run then holds a few arrays of 400 MB."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """An algorithm with its options, parameter ranges, population and budget.
+
+    Attributes
+    ----------
+    ranges
+        Replacements for the ranges that the algorithm declares, by parameter name.
+    evaluations
+        If given, this is the budget, and ``iterations`` is not used.
+    start_region
+        Where first populations are drawn in a box, as fractions of each side.
+    """
+
+    algorithm: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    population: int = 100
+    iterations: int = 300
+    evaluations: int | None = None
+    start_region: tuple[float, float] = (0.0, 1.0)
+
+    def __post_init__(self) -> None:
+        names = [parameter.name for parameter in self.algorithm_type.parameters]
+        for name, (low, high) in self.ranges.items():
+            if name not in names:
+                hint = suggest(name, names)
+                raise InputError(f"{self.algorithm} has no parameter {name!r}; {hint}")
+            if not low <= high:
+                raise InputError(f"the range of {name} is reversed: [{low}, {high}]")
+        if self.iterations < 1:
+            raise InputError(f"iterations must be at least 1, not {self.iterations}")
+        if self.evaluations is not None and self.evaluations < self.population:
+            raise InputError(
+                f"{self.evaluations} evaluations do not cover a population of {self.population}"
+            )
+
+    @property
+    def algorithm_type(self) -> type[Algorithm]:
+        return resolve("algorithm", self.algorithm)
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return tuple(
+            Parameter(p.name, *map(float, self.ranges.get(p.name, (p.low, p.high))), p.human)
+            for p in self.algorithm_type.parameters
+        )
+
+    def suits(self, space: Space) -> bool:
+        return isinstance(space, self.algorithm_type.space_type)
+
+    def for_human(self) -> "Setup":
+        """The set-up that the human schedule was written for."""
+        return replace(
+            self, options={**self.options, **getattr(self.algorithm_type, "human_options", {})}
+        )
+
+    def build(self, space: Space, runs: int) -> Algorithm:
+        """A fresh batch of runs. Raises InputError for anything that does not fit together."""
+        if not self.suits(space):
+            wanted, given = self.algorithm_type.space_type.__name__, type(space).__name__
+            raise InputError(f"{self.algorithm} searches {wanted} spaces, not {given}")
+        if self.population * space.dimension > MAX_VARIABLES:
+            raise InputError(f"population times dimension may be at most {MAX_VARIABLES:,}")
+        if isinstance(space, Box) and self.start_region != space.start_region:
+            space = replace(space, start_region=self.start_region)
+        try:
+            return self.algorithm_type(space, runs, self.population, **self.options)
+        except TypeError as error:
+            if not self.options:
+                raise
+            raise InputError(f"wrong options for {self.algorithm}: {error}") from error

@@ -1,0 +1,188 @@
+"""The stepper: one loop for training, validation, tuning, tests, ``minimize`` and Gymnasium."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pcmpi.core.arrays import Array, Floats, Keys, Singles
+from pcmpi.core.kernel import kernel
+from pcmpi.core.protocols import State
+from pcmpi.core.random import ALGORITHM_STREAM, bits, streams
+from pcmpi.core.reductions import count_less, extremes, lowest_index
+from pcmpi.core.registry import resolve
+from pcmpi.core.spaces import Space
+from pcmpi.search.setup import Setup
+
+Objective = Callable[[Array], Floats]
+
+HISTORY = 10
+# Columns of ``Search.trace``. The two histories start with the latest iteration.
+BEST, WORST, REACHED, IMPROVED, IMPROVED_AT, STALLED = range(6)
+FAST_SUCCESS, SLOW_SUCCESS, IMPROVEMENT_RATE, SUCCESSES = range(6, 10)
+IMPROVEMENTS = SUCCESSES + HISTORY
+
+
+class Search:
+    """A batch of runs of one algorithm in one space, driven by ``ask`` and ``tell``.
+
+    The first ``ask`` takes no parameters and gives the first population. After that, an iteration
+    is one or more rounds, all with the same parameters. All state is in plain arrays, so a search
+    can be pickled at any point.
+
+    Attributes
+    ----------
+    best_position
+        (run, dimension): the best candidate ever told.
+    gains
+        (run, individual): how far each individual's cost fell in the last iteration.
+    """
+
+    def __init__(self, setup: Setup, space: Space, seeds: Keys, target: float = -np.inf) -> None:
+        self.setup, self.space, self.seeds, self.target = setup, space, seeds, target
+        self.parameters = setup.parameters
+        self.algorithm = setup.build(space, len(seeds))
+        self.iteration = self.evaluations = 0
+        self.progress = 0.0
+        self.started = self.finished = False
+        self.trace = np.zeros((len(seeds), IMPROVEMENTS + HISTORY))
+        self.trace[:, BEST], self.trace[:, WORST] = np.inf, -np.inf
+        self.gains = np.zeros((len(seeds), setup.population))
+        self.applied = np.zeros((len(self.parameters), len(seeds), 1))
+        self._keys = streams(seeds, ALGORITHM_STREAM)
+        self._round = 0
+        self._states: dict[str, State] = {}
+
+    @property
+    def best(self) -> Floats:
+        """(run,): the lowest cost ever told."""
+        return self.trace[:, BEST]
+
+    @property
+    def reached(self) -> Floats:
+        """(run,): evaluations spent when the best cost, or else the target, was reached."""
+        return self.trace[:, REACHED]
+
+    @property
+    def population(self) -> int:
+        return self.algorithm.costs.shape[1]
+
+    @property
+    def between_iterations(self) -> bool:
+        return self.started and self._round == 0
+
+    def observe(self, state: str = "compact") -> Singles:
+        """The features of the named state, (run, feature). Call it at most once an iteration."""
+        return self.state(state).observe()
+
+    def state(self, name: str) -> State:
+        if name not in self._states:
+            self._states[name] = resolve("state", name)(self)
+        return self._states[name]
+
+    def ask(self, parameters: Floats | None = None) -> Array:
+        """Candidates of shape (run, individual, dimension), valid until the next ``ask``."""
+        if not self.started:
+            self.candidates = self.algorithm.initialise(self._keys)
+            self.best_position = self.candidates[:, 0].copy()
+            return self.candidates
+        if parameters is not None and parameters is not self.applied:
+            self.applied = self._shaped(parameters)
+        self.candidates = self.algorithm.ask(self.applied, self._keys, self.progress)
+        if self._round == 0:
+            self.gains = self.algorithm.costs.copy()
+        return self.candidates
+
+    def tell(self, costs: Floats) -> None:
+        """Take over the candidates' costs, a contiguous (run, individual) array."""
+        self.evaluations += costs.shape[1]
+        _record(
+            costs,
+            self.candidates,
+            self.evaluations,
+            self.target,
+            self.trace,
+            self.best_position,
+            self._keys,
+        )
+        self.algorithm.tell(costs)
+        if self.started:
+            self._round = (self._round + 1) % self.algorithm.rounds
+            if self._round:
+                return
+            self.iteration += 1
+        self._measure_progress()
+        if self.started:
+            _close_iteration(self.algorithm.costs, self.progress, self.gains, self.trace)
+        else:
+            self.trace[:, IMPROVED] = 0
+            self.started = True
+
+    def step(self, objective: Objective, parameters: Floats | None = None) -> None:
+        """Evaluate the first population, or run one whole iteration."""
+        self.tell(objective(self.ask(parameters)))
+        while self._round:
+            self.tell(objective(self.ask()))
+
+    def _measure_progress(self) -> None:
+        if (budget := self.setup.evaluations) is None:
+            self.progress = self.iteration / self.setup.iterations
+            self.finished = self.iteration >= self.setup.iterations
+        else:
+            self.progress = self.evaluations / budget
+            self.finished = self.evaluations + self.algorithm.rounds * self.population > budget
+
+    def _shaped(self, parameters: Floats) -> Floats:
+        values = np.asarray(parameters, np.float64)
+        if values.ndim == 1:
+            values = values[:, None, None]
+        shape = (*self.applied.shape[:2], 1 if values.shape[-1] == 1 else self.population)
+        if values.shape == shape:
+            return np.ascontiguousarray(values)
+        return np.broadcast_to(values, shape).copy()
+
+
+@kernel
+def _record(
+    costs: Floats,
+    candidates: Array,
+    evaluations: int,
+    target: float,
+    trace: Floats,
+    best_position: Array,
+    keys: Keys,
+) -> None:
+    for run in range(len(costs)):
+        for i in range(costs.shape[1]):
+            costs[run, i] = costs[run, i] if abs(costs[run, i]) < np.inf else np.inf
+        lowest, highest = extremes(costs[run])
+        trace[run, WORST] = max(trace[run, WORST], highest)
+        if lowest < trace[run, BEST]:
+            if trace[run, BEST] > target:
+                trace[run, REACHED] = evaluations
+            trace[run, BEST], trace[run, IMPROVED] = lowest, 1.0
+            winner = lowest_index(costs[run])
+            for d in range(candidates.shape[2]):
+                best_position[run, d] = candidates[run, winner, d]
+        keys[run] = bits(keys[run], -2)
+
+
+@kernel
+def _close_iteration(costs: Floats, progress: float, gains: Floats, trace: Floats) -> None:
+    """Turn ``gains`` from the earlier costs into gains, and update the running statistics."""
+    for run in range(len(costs)):
+        success = count_less(costs[run], gains[run]) / costs.shape[1]
+        for i in range(costs.shape[1]):
+            gain = gains[run, i] - costs[run, i]
+            gains[run, i] = gain if abs(gain) < np.inf else 0.0
+        improved = trace[run, IMPROVED]
+        for k in range(HISTORY - 1, 0, -1):
+            trace[run, SUCCESSES + k] = trace[run, SUCCESSES + k - 1]
+            trace[run, IMPROVEMENTS + k] = trace[run, IMPROVEMENTS + k - 1]
+        trace[run, SUCCESSES], trace[run, IMPROVEMENTS] = success, improved
+        trace[run, FAST_SUCCESS] += 0.3 * (success - trace[run, FAST_SUCCESS])
+        trace[run, SLOW_SUCCESS] += 0.05 * (success - trace[run, SLOW_SUCCESS])
+        trace[run, IMPROVEMENT_RATE] += 0.1 * (improved - trace[run, IMPROVEMENT_RATE])
+        trace[run, STALLED] = 0.0 if improved else trace[run, STALLED] + 1.0
+        if improved:
+            trace[run, IMPROVED_AT] = progress
+        trace[run, IMPROVED] = 0.0

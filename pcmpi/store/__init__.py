@@ -1,0 +1,1 @@
+"""Every file layout, atomic writes and claims."""

@@ -1,0 +1,1 @@
+"""From settings to tasks, and the stages that carry them out."""
