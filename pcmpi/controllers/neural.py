@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from pcmpi.controllers.simple import OpenLoop
-from pcmpi.core.arrays import Floats, Ints, Singles
+from pcmpi.core.arrays import Bools, Floats, Ints, Singles
+from pcmpi.core.errors import InputError
 from pcmpi.core.kernel import kernel
 from pcmpi.core.policy import Architecture
 from pcmpi.core.protocols import SearchView
@@ -27,13 +28,17 @@ class Neural(OpenLoop):
     def __len__(self) -> int:
         return len(self.weights)
 
+    def __getitem__(self, members: slice | Bools) -> "Neural":
+        return Neural(self.architecture, self.weights[members])
+
     def pick(self, members: Ints) -> "Neural":
-        first = members.min()
-        return Neural(self.architecture, self.weights[first : members.max() + 1], members - first)
+        return Neural(self.architecture, self.weights, members)
 
     def start(self, search: SearchView) -> None:
         runs = len(search.seeds)
         self._members = np.zeros(runs, np.int64) if self.members is None else self.members
+        if search.state(self.architecture.state).names != self.architecture.features:
+            raise InputError(f"the policy's features are not those of {self.architecture.state!r}")
         self._sizes = np.array(self.architecture.sizes)
         self._ranges = np.array(self.architecture.ranges, float)
         self._parameters = np.empty((len(self._ranges), runs, 1))

@@ -43,6 +43,9 @@ class Static(OpenLoop):
     def __len__(self) -> int:
         return len(self.values)
 
+    def __getitem__(self, members: slice) -> "Static":
+        return Static(self.values[members])
+
     def pick(self, members: Ints) -> "Static":
         return Static(self.values[members])
 

@@ -68,6 +68,8 @@ class SearchView(Protocol):
     @property
     def population(self) -> int: ...
 
+    def state(self, name: str) -> State: ...
+
     def observe(self, state: str = ...) -> Singles:
         """The features of the named state, (run, feature)."""
 
@@ -90,6 +92,8 @@ class Stack(Protocol):
     """Many controllers of one kind, which can share a batch."""
 
     def __len__(self) -> int: ...
+
+    def __getitem__(self, members: slice) -> "Stack": ...
 
     def pick(self, members: Ints) -> Controller:
         """A controller that steers run i as member ``members[i]`` would."""

@@ -1,7 +1,10 @@
 """Names of the replaceable parts. Built-ins and users' own are both ``module:object`` strings."""
 
+import hashlib
 import pkgutil
 import re
+import sys
+from pathlib import Path
 from typing import Any
 
 from pcmpi.core.errors import InputError, suggest
@@ -13,6 +16,7 @@ BUILT_IN = {
         "fss": "pcmpi.algorithms.fss:FishSchool",
         "ga": "pcmpi.algorithms.ga:GeneticAlgorithm",
         "aco": "pcmpi.algorithms.aco:AntColony",
+        "pbest": "pcmpi.algorithms.pbest:CurrentToPBest",
     },
     "controller": {
         "human": "pcmpi.controllers.simple:Human",
@@ -27,6 +31,7 @@ BUILT_IN = {
     },
     "state": {
         "compact": "pcmpi.search.compact_state:CompactState",
+        "extended": "pcmpi.search.extended_state:ExtendedState",
         "thesis": "pcmpi.search.thesis_state:ThesisState",
     },
     "reward": {
@@ -51,7 +56,16 @@ def load(reference: str) -> Any:
 
 def resolve(kind: str, name: str) -> Any:
     """The part of this kind that a built-in name or ``module:object`` stands for."""
-    known = BUILT_IN[kind]
+    known = BUILT_IN.get(kind, {})
     if name not in known and not is_reference(name):
         raise InputError(f"unknown {kind} {name!r}; {suggest(name, known)}")
     return load(known.get(name, name))
+
+
+def source_digest(kind: str, name: str) -> str:
+    """A fingerprint of the module that holds a user's part. Built-in parts have none."""
+    if name in BUILT_IN.get(kind, ()):
+        return ""
+    resolve(kind, name)
+    file = getattr(sys.modules[name.partition(":")[0]], "__file__", None)
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest()[:16] if file else ""

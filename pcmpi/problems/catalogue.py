@@ -1,28 +1,156 @@
 """From the names that users type to problems."""
 
+import copy
+import functools
+import glob
 import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from pcmpi.core.errors import InputError
 from pcmpi.core.problem import Problem
+from pcmpi.core.registry import is_reference, load, source_digest
+from pcmpi.core.seeds import digest
+from pcmpi.problems import pisinger_files
 from pcmpi.problems.cec2017 import FUNCTIONS, cec2017
+from pcmpi.problems.generated import generated
+from pcmpi.problems.knapsack import thesis_knapsack
+from pcmpi.problems.objectives import Objective
+from pcmpi.problems.spreadsheets import read_sheet
+from pcmpi.problems.text import Line, read_lines
+from pcmpi.problems.tsp import built_in_tsp
+from pcmpi.problems.tsplib import is_tsplib, read_tsplib
+
+MAX_PROBLEMS = 5000
+_EXAMPLES = "cec2017:f5:d10, knapsack:7, tsp:3, generated:1:d20, a file, or module:object"
+_NUMBERS = {"cec2017": FUNCTIONS, "knapsack": range(1, 24), "tsp": range(1, 24), "generated": ()}
 
 
 def problem(name: str | os.PathLike[str], *, overweight: str = "graded") -> Problem:
-    """The problem with this name, such as ``"cec2017:f5:d10"``."""
+    """The problem that a name stands for.
+
+    Parameters
+    ----------
+    name
+        ``cec2017:f5:d10``, ``knapsack:7``, ``tsp:3``, ``generated:1:d20``, the path of a TSPLIB,
+        Pisinger or CSV file, or ``module:object``. ``#3`` after a path picks its third instance.
+    overweight
+        What an overfull knapsack is worth: minus its excess if ``"graded"``, 1e-5 if ``"flat"``.
+    """
     text = os.fspath(name)
-    if match := re.fullmatch(r"cec2017:f(\d+):d(\d+)", text.strip().lower()):
+    word = text.strip().lower()
+    if overweight not in ("graded", "flat"):
+        raise InputError(f"overweight must be 'graded' or 'flat', not {overweight!r}")
+    if match := re.fullmatch(r"cec2017:f(\d+):d(\d+)", word):
         return cec2017(int(match[1]), int(match[2]))
-    raise InputError(f"unknown problem {text!r}; names look like cec2017:f5:d10")
+    if match := re.fullmatch(r"generated:(\d+):d(\d+)", word):
+        return generated(int(match[1]), int(match[2]))
+    if match := re.fullmatch(r"knapsack:(\d+)", word):
+        return thesis_knapsack(int(match[1]), overweight)
+    if match := re.fullmatch(r"tsp:(\d+)", word):
+        return built_in_tsp(int(match[1]))
+    path, instance = _split_instance(text)
+    if os.path.isfile(path):  # noqa: PTH113 (a name of any length may come here)
+        return _from_file(path, _version(path), instance, overweight)
+    if is_reference(text) and not is_built_in(text):
+        return _from_module(text)
+    raise InputError(f"unknown problem {text!r}; give a name such as {_EXAMPLES}")
+
+
+def is_built_in(name: str) -> bool:
+    suite, colon, _ = name.strip().lower().partition(":")
+    return bool(colon) and suite in _NUMBERS
 
 
 def expand(patterns: Iterable[str]) -> list[str]:
-    """The names that these stand for, each once. ``cec2017:*:d10`` is all 29 functions."""
-    names = []
+    """The names that these stand for, each once.
+
+    A built-in name's number may be ``*`` or a range such as ``3-10``. A path may be a glob, and a
+    file of several instances stands for them all.
+    """
+    names: dict[str, None] = {}
     for pattern in patterns:
-        if match := re.fullmatch(r"cec2017:f?\*:(d\d+)", pattern.strip().lower()):
-            names += [f"cec2017:f{function}:{match[1]}" for function in FUNCTIONS]
-        else:
-            names.append(pattern)
-    return list(dict.fromkeys(names))
+        names |= dict.fromkeys(_numbered(pattern) if is_built_in(pattern) else _matching(pattern))
+        if len(names) > MAX_PROBLEMS:
+            raise InputError(f"a study may have at most {MAX_PROBLEMS:,} problems")
+    return list(names)
+
+
+def _numbered(pattern: str) -> list[str]:
+    match = re.fullmatch(r"(\w+):f?(?:\*|(\d+)-f?(\d+))(:d\d+)?", pattern.strip().lower())
+    if match is None:
+        return [pattern]
+    suite, numbers = match[1], _NUMBERS[match[1]]
+    if match[2]:
+        span = range(int(match[2]), int(match[3]) + 1)[: MAX_PROBLEMS + 1]
+        numbers = [number for number in span if (suite, number) != ("cec2017", 2)]
+    if not numbers:
+        raise InputError(f"{pattern!r} names no problem; give a range such as 1-20")
+    return [f"{suite}:{'f' * (suite == 'cec2017')}{number}{match[4] or ''}" for number in numbers]
+
+
+def _matching(pattern: str) -> list[str]:
+    path, instance = _split_instance(pattern)
+    found = [str(path)] if path.is_file() else sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
+    names = []
+    for file in filter(os.path.isfile, found):
+        count = len(_lines(Path(file), _version(Path(file)))[1])
+        numbers = [instance] if instance else range(1, count + 1) if count > 1 else []
+        names += [f"{file}#{number}" for number in numbers] or [file]
+    if not names and "*" in pattern:
+        raise InputError(f"no file matches {pattern!r}")
+    return names or [pattern]
+
+
+def _split_instance(text: str) -> tuple[Path, int | None]:
+    match = re.fullmatch(r"(.+)#(\d+)", text)
+    if match and not os.path.isfile(text):  # noqa: PTH113
+        return Path(match[1]).expanduser(), int(match[2])
+    return Path(text).expanduser(), None
+
+
+def _version(path: Path) -> tuple[int, int, int]:
+    """Changes with the file, so that the caches below never serve an old one."""
+    facts = path.stat()
+    return facts.st_ino, facts.st_mtime_ns, facts.st_size
+
+
+@functools.lru_cache(maxsize=1)
+def _lines(path: Path, version: object) -> tuple[list[Line], list[int]]:
+    """A file's lines, and where its Pisinger instances start."""
+    lines = read_lines(path)
+    return lines, [] if is_tsplib(lines) else pisinger_files.instance_starts(lines)
+
+
+@functools.lru_cache(maxsize=MAX_PROBLEMS)
+def _from_file(path: Path, version: object, instance: int | None, overweight: str) -> Problem:
+    lines, starts = _lines(path, version)
+    count = max(len(starts), 1)
+    if (instance is None and count > 1) or (instance is not None and not 1 <= instance <= count):
+        raise InputError(f"{path} holds {count} instances; pick one from {path}#1 to #{count}")
+    if starts:
+        first, stop = [*starts, len(lines)][(instance or 1) - 1 :][:2]
+        name = f"{path.stem}#{instance}" if count > 1 else path.stem
+        return pisinger_files.read_instance(name, lines[first:stop], overweight)
+    return (
+        read_tsplib(path.stem, lines)
+        if is_tsplib(lines)
+        else read_sheet(path.stem, lines, overweight)
+    )
+
+
+@functools.cache
+def _from_module(reference: str) -> Problem:
+    found = load(reference)
+    if not isinstance(found, Problem):
+        raise InputError(
+            f"{reference} is no problem; make it with pcmpi.objective(function, bounds)"
+        )
+    found = copy.copy(found)
+    found.name = found.name or reference.partition(":")[2]
+    found.family = found.family or reference
+    found.fingerprint = digest(found.fingerprint, reference, source_digest("problem", reference))
+    if isinstance(found, Objective):
+        found.reference = reference
+    return found

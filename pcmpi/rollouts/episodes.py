@@ -50,7 +50,7 @@ def batches(setup: Setup, space: Space, runs: int) -> list[slice]:
     """Runs split into batches of nearly equal size."""
     # An ant colony's work for one run grows with the square of the cities.
     size = space.dimension if isinstance(space, Tours) else 2 if isinstance(space, Bits) else 8
-    fitting = _BATCH_BYTES // (setup.population * space.dimension * size)
+    fitting = _BATCH_BYTES // (setup.population_in(space) * space.dimension * size)
     return even_slices(runs, -(-runs // min(max(fitting, 1), _LARGEST_BATCH)))
 
 
@@ -111,7 +111,9 @@ def score(
         return search.iteration % 8 == 0 and search.best.max() <= problem.target
 
     for batch in batches(setup, problem.space, len(seeds)):
-        steering = controllers.pick(members[batch]) if isinstance(controllers, Stack) else controllers
+        steering = (
+            controllers.pick(members[batch]) if isinstance(controllers, Stack) else controllers
+        )
         search = drive(setup, problem, steering, seeds[batch], solved)
         results[:, batch] = np.maximum(search.best, problem.target), search.reached
     return results
@@ -129,7 +131,11 @@ class _Recorder:
     def __call__(self, search: Search) -> None:
         if search.iteration == 1:
             self.schedule[:, : self._point] = search.applied.mean(axis=2).T[:, None]
-        due = CURVE_POINTS if search.finished else int(search.progress * (CURVE_POINTS - 1) + 1e-9) + 1
+        due = (
+            CURVE_POINTS
+            if search.finished
+            else int(search.progress * (CURVE_POINTS - 1) + 1e-9) + 1
+        )
         if due > self._point:
             self.curve[:, self._point : due] = search.best[:, None]
             self.schedule[:, self._point : due] = search.applied.mean(axis=2).T[:, None]

@@ -21,6 +21,8 @@ class Setup:
     ----------
     ranges
         Replacements for the ranges that the algorithm declares, by parameter name.
+    population
+        0 leaves it to the algorithm's ``usual_population``, or else means 100.
     evaluations
         If given, this is the budget, and ``iterations`` is not used.
     start_region
@@ -45,10 +47,6 @@ class Setup:
                 raise InputError(f"the range of {name} is reversed: [{low}, {high}]")
         if self.iterations < 1:
             raise InputError(f"iterations must be at least 1, not {self.iterations}")
-        if self.evaluations is not None and self.evaluations < self.population:
-            raise InputError(
-                f"{self.evaluations} evaluations do not cover a population of {self.population}"
-            )
 
     @property
     def algorithm_type(self) -> type[Algorithm]:
@@ -60,6 +58,12 @@ class Setup:
             Parameter(p.name, *map(float, self.ranges.get(p.name, (p.low, p.high))), p.human)
             for p in self.algorithm_type.parameters
         )
+
+    def population_in(self, space: Space) -> int:
+        usual = getattr(self.algorithm_type, "usual_population", None)
+        if self.population or usual is None:
+            return self.population or 100
+        return usual(space.dimension, self.evaluations or 100 * self.iterations)
 
     def suits(self, space: Space) -> bool:
         return isinstance(space, self.algorithm_type.space_type)
@@ -75,12 +79,17 @@ class Setup:
         if not self.suits(space):
             wanted, given = self.algorithm_type.space_type.__name__, type(space).__name__
             raise InputError(f"{self.algorithm} searches {wanted} spaces, not {given}")
-        if self.population * space.dimension > MAX_VARIABLES:
+        population = self.population_in(space)
+        if self.evaluations is not None and self.evaluations < population:
+            raise InputError(
+                f"{self.evaluations} evaluations do not cover a population of {population}"
+            )
+        if population * space.dimension > MAX_VARIABLES:
             raise InputError(f"population times dimension may be at most {MAX_VARIABLES:,}")
         if isinstance(space, Box) and self.start_region != space.start_region:
             space = replace(space, start_region=self.start_region)
         try:
-            return self.algorithm_type(space, runs, self.population, **self.options)
+            return self.algorithm_type(space, runs, population, **self.options)
         except TypeError as error:
             if not self.options:
                 raise

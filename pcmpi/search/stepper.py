@@ -46,7 +46,7 @@ class Search:
         self.started = self.finished = False
         self.trace = np.zeros((len(seeds), IMPROVEMENTS + HISTORY))
         self.trace[:, BEST], self.trace[:, WORST] = np.inf, -np.inf
-        self.gains = np.zeros((len(seeds), setup.population))
+        self.gains = np.zeros((len(seeds), setup.population_in(space)))
         self.applied = np.zeros((len(self.parameters), len(seeds), 1))
         self._keys = streams(seeds, ALGORITHM_STREAM)
         self._round = 0

@@ -1,0 +1,3 @@
+from pcmpi.cli import main
+
+main()

@@ -1,0 +1,110 @@
+"""The tests and summaries behind every table. Lower is better throughout."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special, stats
+
+from pcmpi.core.arrays import Floats
+from pcmpi.core.problem import TOLERANCE
+
+LEVEL = 0.05
+ERROR_FLOOR = 0.005
+"""The precision of the thesis's tables, below which a mean error counts as this."""
+_RESAMPLES = 2000
+
+
+class RankSum(NamedTuple):
+    p_value: float
+    effect: float
+    """Vargha and Delaney's A: the chance that a run of the first beats one of the second."""
+
+
+def ranks(values: ArrayLike) -> Floats:
+    """From 1. Values within the tolerance of the least of their group share its mean rank."""
+    merged = np.array(values, float)
+    least = -np.inf
+    for place in np.argsort(merged):
+        least = merged[place] if merged[place] - least >= TOLERANCE else least
+        merged[place] = least
+    ordered = np.sort(merged)
+    return (ordered.searchsorted(merged, "left") + ordered.searchsorted(merged, "right") + 1) / 2
+
+
+def rank_sum(first: ArrayLike, second: ArrayLike) -> RankSum:
+    """Wilcoxon's two-sided test, by the normal approximation corrected for ties and continuity.
+
+    A missing or non-finite run makes both results NaN, so that it can never pass for a tie.
+    """
+    first, second = np.asarray(first, float), np.asarray(second, float)
+    pooled, pairs = np.r_[first, second], first.size * second.size
+    if not pairs or not np.isfinite(pooled).all():
+        return RankSum(math.nan, math.nan)
+    places = ranks(pooled)
+    losses = places[: first.size].sum() - first.size * (first.size + 1) / 2
+    deviation = math.sqrt(pairs * places.var(ddof=1) / pooled.size)
+    excess = max(abs(losses - pairs / 2) - 0.5, 0.0)
+    p_value = 2 * special.ndtr(-excess / deviation) if deviation else 1.0
+    return RankSum(float(p_value), 1 - losses / pairs)
+
+
+def verdict(p_value: float, effect: float) -> str:
+    if math.isnan(p_value):
+        return "missing"
+    return "tie" if p_value >= LEVEL else "win" if effect > 0.5 else "loss"
+
+
+def holm(p_values: ArrayLike) -> Floats:
+    """Holm's adjusted p-values. NaN stays NaN, and does not count towards the family."""
+    raw = np.asarray(p_values, float)
+    order = np.argsort(raw)[: np.count_nonzero(~np.isnan(raw))]
+    adjusted = np.full(raw.shape, np.nan)
+    adjusted[order] = np.minimum(
+        np.maximum.accumulate(raw[order] * np.arange(len(order), 0, -1)), 1
+    )
+    return adjusted
+
+
+def geometric_mean_error(mean_errors: ArrayLike) -> float:
+    return float(np.exp(np.log(np.maximum(mean_errors, ERROR_FLOOR)).mean()))
+
+
+def bootstrap_interval(values: ArrayLike) -> tuple[float, float]:
+    """A 95% percentile interval of the mean. The same values always give the same interval."""
+    sample = np.asarray(values, float)
+    if sample.size < 2:
+        return math.nan, math.nan
+    means = np.random.default_rng(0).choice(sample, (_RESAMPLES, sample.size)).mean(axis=1)
+    low, high = np.quantile(means, [LEVEL / 2, 1 - LEVEL / 2])
+    return float(low), float(high)
+
+
+def student_interval(values: ArrayLike) -> tuple[float, float]:
+    """A 95% interval of the mean, for samples too small to resample, such as replicates."""
+    sample = np.asarray(values, float)
+    if sample.size < 2:
+        return math.nan, math.nan
+    half = special.stdtrit(sample.size - 1, 1 - LEVEL / 2) * stats.sem(sample)
+    return float(sample.mean() - half), float(sample.mean() + half)
+
+
+class Friedman(NamedTuple):
+    mean_ranks: Floats
+    p_value: float
+    critical_difference: float
+    """Nemenyi's: mean ranks that are further apart differ significantly."""
+
+
+def friedman(costs: Floats) -> Friedman:
+    """Of (problem, controller) costs (Demsar, 2006)."""
+    problems, controllers = costs.shape
+    places = np.array([ranks(row) for row in costs])
+    mean_ranks, middle = places.mean(axis=0), (controllers + 1) / 2
+    variation = ((places - middle) ** 2).sum()
+    between = (controllers - 1) * problems**2 * ((mean_ranks - middle) ** 2).sum()
+    p_value = special.chdtrc(controllers - 1, between / variation) if variation else 1.0
+    quantile = stats.studentized_range.ppf(1 - LEVEL, controllers, np.inf) / math.sqrt(2)
+    difference = quantile * math.sqrt(controllers * (controllers + 1) / (6 * problems))
+    return Friedman(mean_ranks, float(p_value), float(difference))

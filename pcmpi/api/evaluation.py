@@ -1,0 +1,79 @@
+"""Repeated runs of one controller on one problem."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from pcmpi.core.errors import InputError
+from pcmpi.core.machine import core_count
+from pcmpi.core.problem import Problem
+from pcmpi.core.seeds import run_seeds
+from pcmpi.problems import catalogue
+from pcmpi.rollouts.episodes import Outcome, run
+from pcmpi.rollouts.tasks import ControlTask
+from pcmpi.rollouts.workers import Workers
+from pcmpi.search.setup import Setup
+from pcmpi.study.controllers import ControllerLike, controller_for
+
+MAX_RUNS = 1_000_000
+
+
+def evaluate(
+    algorithm: str,
+    problem: Problem | str | os.PathLike[str],
+    controller: ControllerLike = "pretrained",
+    runs: int = 30,
+    iterations: int = 300,
+    seed: int = 0,
+    *,
+    population: int = 0,
+    evaluations: int | None = None,
+    options: Mapping[str, Any] | None = None,
+    ranges: Mapping[str, tuple[float, float]] | None = None,
+    start_region: tuple[float, float] = (0.0, 1.0),
+    workers: int = 1,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> Outcome:
+    """Run an algorithm under a controller, on the test seeds that a study with this seed uses.
+
+    Parameters
+    ----------
+    controller
+        ``"pretrained"``, ``"human"``, ``"random"``, ``"jde"``, ``"shade"``, fixed values by name,
+        the path of a policy file, ``module:object``, or an object of the controller protocol.
+    population
+        By default 100, or for ``pbest`` a size that suits the budget.
+    evaluations
+        A budget in evaluations, in place of ``iterations``.
+    options, ranges, start_region
+        As in a study file.
+    workers
+        Processes that share the runs, or -1 for one a core. They do not change the result.
+
+    Returns
+    -------
+    Outcome
+        ``best``, ``solution``, ``reached``, ``evaluations``, ``curve`` and ``schedule``, each by
+        run, with values in the problem's natural units.
+    """
+    if not 1 <= runs <= MAX_RUNS:
+        raise InputError(f"runs must be from 1 to {MAX_RUNS:,}, not {runs}")
+    if not isinstance(problem, Problem):
+        problem = catalogue.problem(problem)
+    budget = (population, iterations, evaluations)
+    setup = Setup(algorithm, options or {}, ranges or {}, *budget, start_region)
+    steering, setup = controller_for(controller, setup)
+    seeds = run_seeds("test", int(seed), problem.name, runs=runs)
+    if workers == 1:
+        outcome = run(setup, problem, steering, seeds, on_progress)
+    else:
+        with Workers(process_count(workers)) as processes:
+            outcome = ControlTask(setup, problem, processes).run(steering, seeds)
+    return replace(outcome, best=problem.sign * outcome.best, curve=problem.sign * outcome.curve)
+
+
+def process_count(workers: int) -> int:
+    if workers < 1 and workers != -1:
+        raise InputError(f"workers must be positive, or -1 for all cores, not {workers}")
+    return core_count() if workers == -1 else workers

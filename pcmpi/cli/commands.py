@@ -1,0 +1,196 @@
+"""Arguments in, messages out."""
+
+import dataclasses
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from pcmpi.core.errors import InputError
+
+if TYPE_CHECKING:
+    from pcmpi.study.planning import PlannedStudy
+
+app = typer.Typer(
+    help="Learn to set the parameters of evolutionary and swarm algorithms while they run.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+StudySource = Annotated[
+    str, Argument(metavar="STUDY", help="A TOML file, or demo, full or thesis.")
+]
+Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The study's folder.")]
+Folder = Annotated[Path, Argument(metavar="DIR", help="A study's folder.")]
+Changes = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+SITE_HELP = "A site profile; see hpc/sites."
+
+
+def _planned(source: str, output: Path, changes: list[str] | None) -> "PlannedStudy":
+    from pcmpi.study.loading import load_study
+    from pcmpi.study.planning import plan_study
+
+    return plan_study(load_study(source, changes or ()), output)
+
+
+@app.command()
+def run(
+    study: StudySource,
+    output: Output,
+    changes: Changes = None,
+    cores: Annotated[int | None, Option(min=1, help="How many to use. By default, all.")] = None,
+) -> None:
+    """Run a whole study on this machine, or resume it."""
+    from pcmpi.cli import display, progress
+    from pcmpi.launch import local
+
+    planned = _planned(study, output, changes)
+    local.prepare(planned)
+    display.introduce(planned)
+    with progress.following(planned.plan):
+        local.run(planned, cores)
+    if not display.conclude(planned.plan):
+        raise typer.Exit(1)
+
+
+@app.command()
+def submit(
+    study: StudySource,
+    output: Output,
+    site: Annotated[Path, Option(help=SITE_HELP)],
+    changes: Changes = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the scripts and the cost.")] = False,
+) -> None:
+    """Queue what is missing from a study as SLURM job arrays."""
+    from pcmpi.cli import display
+    from pcmpi.launch.slurm.site import Site
+    from pcmpi.launch.slurm.submission import Submission
+    from pcmpi.study import preparation
+
+    profile, planned = Site.read(site), _planned(study, output, changes)
+    submission = Submission(planned, profile, ask_slurm=not dry_run)
+    preparation.check(planned, disk=not dry_run)
+    if dry_run:
+        print(*submission.scripts, sep="\n")
+    else:
+        submission.submit()
+    display.introduce(planned)
+    display.describe_submission(submission, preparation.disk_needed(planned), dry_run)
+
+
+@app.command()
+def train(
+    study: StudySource,
+    output: Output,
+    algorithm: Annotated[str | None, Option(help="With --problem, names the scenario.")] = None,
+    problem: Annotated[str | None, Option(help="The problem to train on.")] = None,
+    index: Annotated[int | None, Option(help="The scenario's number, from 0, instead.")] = None,
+    changes: Changes = None,
+) -> None:
+    """Train one scenario under your own mpiexec or srun, with pbt.workers ranks."""
+    from pcmpi.launch.single import find_scenario, train_one
+
+    planned = _planned(study, output, changes)
+    task = find_scenario(planned, index, algorithm, problem)
+    if train_one(planned, task):
+        print(f"Trained: {output / task.output}")
+
+
+@app.command()
+def status(folder: Folder, as_json: AsJson = False) -> None:
+    """Show each task's state, and for a failure its cause and log."""
+    from pcmpi.cli import display
+    from pcmpi.launch.status import statuses
+    from pcmpi.store.plan import Plan
+
+    found = statuses(Plan.read(folder))
+    if as_json:
+        print(json.dumps([dataclasses.asdict(status) for status in found], indent=1))
+    else:
+        display.show_statuses(found)
+
+
+@app.command()
+def cancel(folder: Folder) -> None:
+    """Cancel a study's SLURM jobs. Submitting again resumes them."""
+    from pcmpi.launch.slurm.ledger import Ledger
+    from pcmpi.store.plan import Plan
+
+    print(f"Cancelled {Ledger(Plan.read(folder).root).cancel()} jobs.")
+
+
+@app.command()
+def doctor(
+    site: Annotated[Path | None, Option(help=f"{SITE_HELP} Runs a tiny job there.")] = None,
+    folder: Annotated[Path, Option("--output", "-o", help="Where studies will go.")] = Path(),
+    wait: Annotated[float, Option(help="Seconds to wait for the job.")] = 600,
+) -> None:
+    """Check MPI, its launcher and the file system."""
+    from pcmpi.launch.doctor import checks
+    from pcmpi.launch.slurm.site import Site
+
+    healthy = True
+    for name, check in checks(folder, Site.read(site) if site else None, wait).items():
+        try:
+            print(f"ok      {name}: {check()}", flush=True)
+        except InputError as error:
+            print(f"FAILED  {name}: {error}", flush=True)
+            healthy = False
+    raise typer.Exit(0 if healthy else 1)
+
+
+@app.command()
+def report(folder: Folder) -> None:
+    """Write a study's report, figures and tables, even if it is unfinished."""
+    from pcmpi.analysis.outputs import write_outputs
+
+    write_outputs(folder)
+    print(f"Report: {folder / 'report.html'}")
+
+
+@app.command()
+def export(
+    folder: Folder,
+    algorithm: Annotated[str, Option(help="Whose policy to export.")],
+    output: Annotated[Path, Option("--output", "-o", help="The policy file to write.")],
+) -> None:
+    """Write the policy that did best over all of a study's problems."""
+    from pcmpi.store import files
+    from pcmpi.store.policies import write_policy
+    from pcmpi.study.exporting import selected_policy
+
+    policy = selected_policy(folder, algorithm)
+    # Only another policy may be replaced.
+    files.read_attributes(output, "policy")
+    write_policy(output, policy)
+    print(f"Wrote {output}: {policy.training['learner']}, epoch {policy.training['epoch']}.")
+
+
+@app.command()
+def solve(
+    problem: Annotated[str, Argument(help="A built-in name, a file, or module:object.")],
+    algorithm: Annotated[str | None, Option(help="By default, the one that suits.")] = None,
+    controller: Annotated[
+        str, Option(help="A name, a policy file or module:object.")
+    ] = "pretrained",
+    seed: Annotated[int, Option(min=0)] = 0,
+    evaluations: Annotated[int | None, Option(min=1, help="The budget of one run.")] = None,
+    runs: Annotated[int, Option(min=1, help="Independent runs, of which the best counts.")] = 1,
+    output: Annotated[Path | None, Option("--output", "-o", help="Write JSON here.")] = None,
+    plot: Annotated[Path | None, Option(help="Draw the run in a PNG, PDF or SVG file.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Solve one problem with a trained controller."""
+    from pcmpi.cli.solving import solve_and_show
+
+    sys.path.append(str(Path.cwd()))
+    solve_and_show(problem, algorithm, controller, seed, evaluations, runs, output, plot, as_json)

@@ -1,0 +1,100 @@
+"""Progress bars on a terminal, and plain lines in a log."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from pcmpi.core.errors import InputError
+from pcmpi.store.claims import TaskState
+from pcmpi.store.plan import OUTPUT_KINDS, Plan, Task
+
+_LINE_SECONDS = 15
+
+
+def bars() -> Progress:
+    """Draws on stderr, and only if that is a terminal."""
+    console = Console(stderr=True)
+    label, detail = (
+        TextColumn("{task.description:<9}"),
+        TextColumn("{task.fields[detail]}", markup=False),
+    )
+    columns = (label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), detail)
+    return Progress(
+        *columns, console=console, disable=not console.is_terminal, refresh_per_second=4
+    )
+
+
+@contextmanager
+def following(plan: Plan) -> Iterator[None]:
+    """Show how the stages advance. It reads the study's files, so it sees every process's work."""
+    with bars() as display:
+        follower, ended = _Follower(plan, display), threading.Event()
+
+        def follow() -> None:
+            while not ended.wait(0.5):
+                with suppress(InputError):
+                    follower.refresh()
+
+        thread = threading.Thread(target=follow, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
+        follower.refresh()
+
+
+class _Follower:
+    def __init__(self, plan: Plan, display: Progress) -> None:
+        self._plan, self._display = plan, display
+        self._totals = Counter(task.stage for task in plan.tasks.values())
+        self._bars = {
+            stage: display.add_task(stage, total=self._totals[stage], start=False, detail="")
+            for stage in OUTPUT_KINDS
+            if self._totals[stage]
+        }
+        snapshot = plan.snapshot()
+        # An open task is finished once its output is written anew, which is cheap to see.
+        self._open = {
+            t.key: self._written(t) for t in plan.tasks.values() if not snapshot.is_done(t)
+        }
+        self._began = time.monotonic()
+        self._printed: dict[str, tuple[float, float]] = {}
+
+    def _written(self, task: Task) -> int:
+        path = self._plan.root / task.output
+        return path.stat().st_mtime_ns if path.exists() else 0
+
+    def refresh(self) -> None:
+        for stage, bar in self._bars.items():
+            total, shares = self._totals[stage], []
+            for task in (t for t in self._plan.of(stage) if t.key in self._open):
+                state = TaskState(self._plan.root, task.key)
+                if (owner := state.owner()) and state.is_alive(owner):
+                    shares.append(min(owner.progress, 0.99))
+                elif self._written(task) != self._open[task.key]:
+                    del self._open[task.key]
+                else:
+                    shares.append(0.0)
+            finished = total - len(shares)
+            if done := finished + sum(shares):
+                self._display.start_task(bar)
+                self._display.update(bar, completed=done, detail=f"{finished}/{total}")
+                self._print(stage, done / total, f"{finished}/{total}")
+
+    def _print(self, stage: str, share: float, detail: str) -> None:
+        now = time.monotonic() - self._began
+        then, last_share = self._printed.get(stage, (-_LINE_SECONDS, 0.0))
+        if (
+            self._display.disable
+            and share > last_share
+            and (share == 1 or now - then >= _LINE_SECONDS)
+        ):
+            print(f"[{now:6.0f} s] {stage:<9}{share:4.0%}  {detail} tasks", flush=True)
+            self._printed[stage] = (now, share)

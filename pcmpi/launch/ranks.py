@@ -1,0 +1,123 @@
+"""What an MPI rank does: train scenarios with its team, one after another."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import psutil
+
+from pcmpi.core.errors import InputError
+from pcmpi.launch.runner import Runner, print_failure, task_state
+from pcmpi.pbt.team import Team
+from pcmpi.rollouts.workers import Workers
+from pcmpi.store.claims import ClaimError
+from pcmpi.store.plan import Task
+from pcmpi.study.job import Paused
+from pcmpi.study.planning import PlannedStudy
+from pcmpi.study.training import train
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
+NO_MPI = "no MPI library was found; load your cluster's MPI module, or pip install 'mpich<5'"
+# Asks MPICH to give way to other processes while it waits.
+os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")
+
+
+def world(size: int) -> "MPI.Intracomm":
+    """Start MPI, and make sure that the launcher joined ``size`` ranks."""
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise InputError(NO_MPI) from error
+    found = MPI.COMM_WORLD.size
+    if found == size:
+        return MPI.COMM_WORLD
+    if found == 1 and int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
+        raise InputError(
+            f"srun started separate MPI worlds of one rank each; {MPI.get_vendor()[0]} needs "
+            "another --mpi= plugin (the site profile's mpi key): usually pmi2 for MPICH and pmix "
+            "for Open MPI"
+        )
+    raise InputError(f"this scenario needs {size} MPI ranks but has {found}; see pbt.workers")
+
+
+def train_tasks(
+    runner: Runner,
+    tasks: Sequence[Task],
+    communicator: "MPI.Intracomm",
+    side_by_side: bool = False,
+    before_abort: Callable[[Task], None] = lambda task: None,
+) -> None:
+    """Train those of the tasks that are not done. An error in any rank ends all ranks at once.
+
+    With ``side_by_side`` other teams go through the same list, and a claimed task is passed over.
+    """
+    team, root = Team(communicator), runner.planned.plan.root
+    for task in tasks:
+        claim = None
+        try:
+            if team.rank == 0 and not (side_by_side and task_state(root, task).failure()):
+                with suppress(*[ClaimError] * side_by_side):
+                    claim = runner.claim(task)
+            if team.gather([claim is not None]).any():
+                train(runner.job(task, claim), team)
+        except Paused:
+            raise
+        except BaseException as error:
+            # A rank that merely returned would leave the others waiting for ever.
+            try:
+                print_failure(error)
+                if isinstance(error, Exception) and not isinstance(error, ClaimError):
+                    runner.record_failure(task, error)
+                    before_abort(task)
+            finally:
+                abort()
+        finally:
+            if claim:
+                claim.release()
+
+
+def abort() -> None:
+    from mpi4py import MPI
+
+    sys.stderr.flush()
+    # A launcher may drop output that it has not yet passed on.
+    time.sleep(0.2)
+    MPI.COMM_WORLD.Abort(1)
+    os._exit(1)
+
+
+def main(root: str, log: str, launcher: str, teams: str, *keys: str) -> None:
+    """A rank that ``pcmpi run`` started."""
+    threading.Thread(target=_leave_with, args=[int(launcher)], daemon=True).start()
+    planned = PlannedStudy.open(Path(root))
+    tasks = [planned.plan.tasks[key] for key in keys]
+    with Workers(tasks[0].rl_workers) as workers:
+        workers.start()
+        everyone = world(int(teams) * tasks[0].ranks)
+        mine = everyone.Split(everyone.rank // tasks[0].ranks)
+        train_tasks(Runner(planned, workers, Path(log)), tasks, mine, side_by_side=True)  # type: ignore[arg-type]
+    Team(everyone).wait()
+
+
+def _leave_with(launcher: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(launcher)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.25)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except Exception as error:
+        print_failure(error)
+        # Without MPI's own farewell, so that the launcher ends the other ranks.
+        os._exit(1)

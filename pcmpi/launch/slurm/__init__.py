@@ -1,0 +1,1 @@
+"""Running a study as SLURM job arrays."""

@@ -1,0 +1,134 @@
+"""What PBT and checkpoints need from a learner, and what a learner is given."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from pcmpi.controllers.neural import Neural
+from pcmpi.core.arrays import Array, Keys
+from pcmpi.core.policy import Architecture
+from pcmpi.core.seeds import derive, run_seeds
+from pcmpi.core.settings import Count, Settings
+from pcmpi.core.stopwatch import Stopwatch
+from pcmpi.rollouts.tasks import Scores, Task
+
+NamedArrays = dict[str, Array]
+
+
+class Range(Settings):
+    """Where a hyperparameter may lie, and the scale on which it is drawn uniformly."""
+
+    low: float
+    high: float
+    scale: Literal["linear", "log"] = "linear"
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if not 0 <= self.low <= self.high or (self.scale == "log" and self.low == 0):
+            raise ValueError("needs 0 <= low <= high, and low above 0 on a log scale")
+        return self
+
+    def sample(self, rng: np.random.Generator) -> float:
+        if self.scale == "log":
+            return self.clip(math.exp(rng.uniform(math.log(self.low), math.log(self.high))))
+        return rng.uniform(self.low, self.high)
+
+    def clip(self, value: float) -> float:
+        return min(max(value, self.low), self.high)
+
+
+@dataclass(frozen=True)
+class Context:
+    """One PBT worker's place in a scenario.
+
+    All randomness comes from ``rng`` and ``seeds``, which follow from what they are asked for. So
+    a learner has no generator to checkpoint, and resumes exactly.
+    """
+
+    tasks: Sequence[Task]
+    seed: int
+    rank: int = 0
+    ranks: int = 1
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
+
+    def rng(self, *what: object) -> np.random.Generator:
+        return np.random.default_rng(derive(self.seed, self.rank, *what))
+
+    def seeds(self, *what: object, runs: int, first: int = 0) -> Keys:
+        return run_seeds("training", self.seed, self.rank, *what, runs=runs, first=first)
+
+    def trial(self, policy: Neural, epoch: int, runs: int) -> Scores:
+        """A policy's noise-free results over all tasks, on seeds that every rank shares."""
+        each = -(-runs // len(self.tasks))
+        results = [
+            task.score(policy, run_seeds("training", self.seed, "trial", epoch, k, runs=each))
+            for k, task in enumerate(self.tasks)
+        ]
+        return Scores(*np.concatenate(results, axis=2))
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """What an epoch adds to the pool: policies, their training reward, and anything to report."""
+
+    policies: Sequence[Neural]
+    reward: float = math.nan
+    notes: NamedArrays = field(default_factory=dict)
+
+
+class Learner:
+    """The base of learners. PBT may replace ``hyperparameters`` between any two epochs."""
+
+    hyperparameters: dict[str, float]
+
+    def epoch(self, number: int) -> Epoch:
+        raise NotImplementedError
+
+    def trial(self, number: int) -> Scores:
+        """Costs of shape (1, n), which PBT compares entry by entry with the other ranks'."""
+        raise NotImplementedError
+
+    def state(self) -> NamedArrays:
+        """The live arrays that exploit copies and checkpoints keep. Both restore them in place."""
+        raise NotImplementedError
+
+    def experience(self) -> NamedArrays:
+        """Further live arrays that checkpoints keep, but that stay with their rank."""
+        return {}
+
+    def close(self) -> None:
+        """Give back what the workers hold for this learner."""
+
+
+class LearnerSettings(Settings):
+    """The base of a learner's settings. Fields that hold a Range are its hyperparameters.
+
+    Loading settings is cheap: ``build`` imports whatever is heavy, such as torch.
+    """
+
+    state: str = "compact"
+    hidden: tuple[Count, ...] = (64, 64)
+    interval: Count = 10
+    trial_runs: Count = 32
+
+    @property
+    def space(self) -> dict[str, Range]:
+        return {name: value for name, value in self if isinstance(value, Range)}
+
+    def architecture(self, task: Task) -> Architecture:
+        return task.architecture(self.state, self.hidden, self.interval)
+
+    def check(self, tasks: Sequence[Task]) -> None:
+        """Raise InputError, before any compute is spent, if it cannot learn on these tasks."""
+        self.architecture(tasks[0])
+
+    def stored_floats(self, architecture: Architecture, decisions: int) -> tuple[int, int]:
+        """Roughly, for the disk estimate: in one epoch's policies, and in one checkpoint."""
+        return architecture.weight_count, 4 * architecture.weight_count
+
+    def build(self, context: Context) -> Learner:
+        raise NotImplementedError

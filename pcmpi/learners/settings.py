@@ -1,0 +1,93 @@
+"""The built-in learners' settings. The defaults are those of the ``full`` preset."""
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from pcmpi.core.errors import InputError
+from pcmpi.core.policy import Architecture
+from pcmpi.core.registry import load, resolve
+from pcmpi.core.settings import Amount, Count, CountOrZero, Share
+from pcmpi.learners.protocol import Context, Learner, LearnerSettings, Range
+from pcmpi.rollouts.tasks import ControlTask, Task
+
+
+class ActorCriticSettings(LearnerSettings):
+    """What TD3 and Ape-X share. Noise is a standard deviation, as a share of each range."""
+
+    reward: str = "rank"
+    discount: Share = 1.0
+    return_steps: Count = 10
+    """Decisions whose rewards are summed before the target network takes over."""
+    rank_by: Literal["trial", "reward"] = "trial"
+    """What PBT compares: noise-free runs on shared seeds, or the last epoch's mean reward."""
+    rounds: Count = 2
+    """Times an epoch that episodes are collected and then learnt from."""
+    episodes: Count = 64
+    updates: Count = 100
+    batch_size: Count = 256
+    buffer_episodes: Count = 512
+    random_episodes: CountOrZero = 0
+    exploration_noise: Amount = 0.1
+    episode_noise: Amount = 0.1
+    """Drawn once for a whole episode, so that a lasting change shows in the final result."""
+    target_period: tuple[CountOrZero, CountOrZero] = (0, 0)
+    """Environment steps between target updates, for the first and the last rank."""
+    adam: tuple[Share, Share, Amount] = (0.9, 0.999, 1e-7)
+    """The two decay rates and epsilon."""
+    device: Literal["cpu", "cuda"] = "cpu"
+    actor_rate: Range = Range(low=1e-4, high=1e-3, scale="log")
+    critic_rate: Range = Range(low=5e-4, high=3e-3, scale="log")
+    tau: Range = Range(low=0.01, high=0.1, scale="log")
+    l2: Range = Range(low=1e-6, high=1e-4, scale="log")
+
+    @model_validator(mode="after")
+    def _buffer_holds_a_round(self) -> Self:
+        if self.buffer_episodes < self.episodes:
+            raise ValueError("buffer_episodes must be at least episodes")
+        return self
+
+    def check(self, tasks: Sequence[Task]) -> None:
+        super().check(tasks)
+        resolve("reward", self.reward)
+        if not all(isinstance(t, ControlTask) and t.setup.evaluations is None for t in tasks):
+            raise InputError("TD3 and Ape-X need a metaheuristic with a budget in iterations")
+
+    def stored_floats(self, architecture: Architecture, decisions: int) -> tuple[int, int]:
+        kept = self.buffer_episodes if self.buffer_episodes > self.episodes else 0
+        row = len(architecture.features) + len(architecture.parameters) + 2
+        weights = architecture.weight_count
+        return weights, 12 * weights + kept * (decisions + 1) * row
+
+
+class TD3Settings(ActorCriticSettings):
+    policy_delay: Count = 2
+    target_noise: Amount = 0.05
+    target_noise_clip: Amount = 0.15
+
+    def build(self, context: Context) -> Learner:
+        return load("pcmpi.learners.td3:TD3")(self, context)
+
+
+class ApexSettings(ActorCriticSettings):
+    priority_exponent: Share = 0.6
+    importance_exponent: Share = 0.4
+
+    def build(self, context: Context) -> Learner:
+        return load("pcmpi.learners.apex:Apex")(self, context)
+
+
+class EvolutionSettings(LearnerSettings):
+    hidden: tuple[Count, ...] = (24,)
+    generations: Count = 10
+    """In an epoch."""
+    pairs: Count = 32
+    tasks_per_generation: Count = 4
+    decay: Amount = 0.002
+    """Shrinks the weights by this share each generation."""
+    rate: Range = Range(low=0.02, high=0.06, scale="log")
+    noise: Range = Range(low=0.08, high=0.2, scale="log")
+
+    def build(self, context: Context) -> Learner:
+        return load("pcmpi.learners.evolution:EvolutionStrategy")(self, context)

@@ -1,0 +1,102 @@
+"""Users' own Python objectives as problems."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pcmpi.core.arrays import Array, Floats
+from pcmpi.core.errors import InputError
+from pcmpi.core.problem import Problem
+from pcmpi.core.registry import load
+from pcmpi.core.spaces import Bits, Box, Space
+
+
+def box_from(bounds: Any) -> Box:
+    """From (lower, upper) pairs, or from anything with ``lb`` and ``ub``, like scipy's Bounds."""
+    if hasattr(bounds, "lb"):
+        return Box(*np.broadcast_arrays(bounds.lb, bounds.ub))
+    try:
+        pairs = np.array(bounds, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"bounds must be (lower, upper) pairs of numbers: {error}") from error
+    if pairs.ndim != 2 or pairs.shape[1] != 2:
+        raise InputError(f"bounds must be (lower, upper) pairs, not of shape {pairs.shape}")
+    return Box(*pairs.T)
+
+
+def as_values(returned: Any, count: int) -> Floats:
+    """What an objective returned for ``count`` candidates, as a new array."""
+    values = np.array(returned)
+    if values.dtype.kind == "O" and not any(value is None for value in values.flat):
+        values = values.astype(float)
+    if values.size != count or values.dtype.kind not in "biuf":
+        raise InputError(
+            f"the objective must give one real number for each of {count} candidates, but gave "
+            f"{values.dtype} of shape {values.shape}"
+        )
+    return values.astype(np.float64, copy=False).reshape(count)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Objective(Problem):
+    """A Python function as a problem. Make one with ``pcmpi.objective``."""
+
+    function: Callable[[Any], Any] = field(repr=False)
+    vectorized: bool = False
+    reference: str = ""
+
+    def costs(self, candidates: Array) -> Floats:
+        # The function gets a copy, which it may change.
+        rows = np.array(candidates, order="C").reshape(-1, self.space.dimension)
+        returned = (
+            self.function(rows.T) if self.vectorized else [self.function(row) for row in rows]
+        )
+        return self.sign * as_values(returned, len(rows)).reshape(candidates.shape[:2])
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # Workers import it by name, so that lambdas and closures serve as well as any function.
+        if self.reference:
+            return load("pcmpi.problems.catalogue:problem"), (self.reference,)
+        return super().__reduce_ex__(protocol)
+
+
+def objective(
+    function: Callable[[Any], Any],
+    bounds: Sequence[tuple[float, float]] | None = None,
+    *,
+    bits: int | None = None,
+    vectorized: bool = False,
+    maximise: bool = False,
+    optimum: float | None = None,
+    name: str = "",
+    family: str = "",
+) -> Objective:
+    """Describe your own objective, for ``evaluate``, ``pcmpi solve`` and studies.
+
+    Parameters
+    ----------
+    function
+        Takes one candidate and gives a number. With ``vectorized`` it takes shape (dimension, n)
+        and gives n numbers, as in scipy.
+    bounds, bits
+        One of them: (lower, upper) for each real variable, or the length of a bit string.
+    name
+        In results. By default, the name that it has in its module.
+    family
+        Objectives of one family are held out together.
+    """
+    if (bounds is None) == (bits is None) or (bits is not None and bits < 1):
+        raise InputError("an objective needs either bounds or a positive number of bits")
+    space: Space = Bits(bits) if bits else box_from(bounds)
+    return Objective(
+        name=name,
+        family=family,
+        fingerprint="",
+        space=space,
+        optimum=optimum,
+        maximise=maximise,
+        function=function,
+        vectorized=vectorized,
+    )

@@ -1,0 +1,98 @@
+"""What learners, tuners and validation see of a problem: something to score controllers on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from pcmpi.core.arrays import Floats, Ints, Keys
+from pcmpi.core.policy import Architecture
+from pcmpi.core.problem import Problem
+from pcmpi.core.protocols import Controller, Stack
+from pcmpi.rollouts import episodes, replay
+from pcmpi.rollouts.workers import Workers
+from pcmpi.search.setup import Setup
+from pcmpi.search.stepper import Search
+
+_RUNS_PER_CALL = 512
+"""Keeps one call short, so that workers finish together and its pickle stays small."""
+
+
+class Scores(NamedTuple):
+    """Of shape (member, seed): the lowest cost, and the evaluations it took to get there."""
+
+    best: Floats
+    reached: Floats
+
+
+class Task(Protocol):
+    """All that a learner without a replay buffer needs."""
+
+    name: str
+
+    def architecture(self, state: str, hidden: Sequence[int], interval: int) -> Architecture:
+        """The shape of a policy for this task."""
+
+    def score(self, controllers: Stack | Controller, seeds: Keys) -> Scores:
+        """Run every member of a stack, or one controller, on every seed."""
+
+
+@dataclass(frozen=True)
+class ControlTask:
+    """Controlling one algorithm on one problem, with the work shared among ``workers``."""
+
+    setup: Setup
+    problem: Problem
+    workers: Workers
+
+    @property
+    def name(self) -> str:
+        return self.problem.name
+
+    def architecture(self, state: str, hidden: Sequence[int], interval: int) -> Architecture:
+        search = Search(self.setup, self.problem.space, np.zeros(1, np.uint64))
+        return Architecture(
+            state=state,
+            features=tuple(search.state(state).names),
+            hidden=tuple(hidden),
+            parameters=tuple(p.name for p in search.parameters),
+            ranges=tuple((p.low, p.high) for p in search.parameters),
+            interval=interval,
+        )
+
+    def score(self, controllers: Stack | Controller, seeds: Keys) -> Scores:
+        scorer = partial(episodes.score, self.setup, self.problem)
+        return score_in_parallel(self.workers, scorer, controllers, seeds)
+
+    def collect(
+        self, collection: replay.Collection, slots: Ints, seeds: Keys
+    ) -> Callable[[], None]:
+        """A call for a worker, which plays the shared actor and fills these slots."""
+        return partial(replay.collect, self.setup, self.problem, collection, slots, seeds)
+
+    def run(self, controller: Controller, seeds: Keys) -> episodes.Outcome:
+        calls = [
+            partial(episodes.run, self.setup, self.problem, controller, seeds[part])
+            for part in episodes.even_slices(len(seeds), self.workers.count)
+        ]
+        return episodes.Outcome.joined(self.workers.map(calls))
+
+
+def score_in_parallel(
+    workers: Workers,
+    scorer: Callable[[Stack | Controller, Ints, Keys], Floats],
+    controllers: Stack | Controller,
+    seeds: Keys,
+) -> Scores:
+    """Share out the (member, seed) pairs, sending each worker only the members that it runs."""
+    count = len(controllers) if isinstance(controllers, Stack) else 1
+    members, run_seeds = np.repeat(np.arange(count), len(seeds)), np.tile(seeds, count)
+    rounds = -(-len(members) // (workers.count * _RUNS_PER_CALL))
+    calls = []
+    for part in episodes.even_slices(len(members), workers.count * rounds):
+        first, last = members[part][[0, -1]]
+        needed = controllers[first : last + 1] if isinstance(controllers, Stack) else controllers
+        calls.append(partial(scorer, needed, members[part] - first, run_seeds[part]))
+    return Scores(*np.hstack(workers.map(calls)).reshape(2, count, len(seeds)))

@@ -1,0 +1,162 @@
+"""A study's settings resolved to objects: for each algorithm, its problems and scenarios."""
+
+import json
+from collections import Counter
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pcmpi.core.errors import InputError
+from pcmpi.core.problem import Problem
+from pcmpi.core.registry import source_digest
+from pcmpi.core.seeds import derive, digest
+from pcmpi.core.settings import flattened
+from pcmpi.learners.protocol import LearnerSettings
+from pcmpi.problems.catalogue import expand, problem
+from pcmpi.rollouts.tasks import ControlTask, Task
+from pcmpi.rollouts.workers import Workers
+from pcmpi.search.setup import Setup
+from pcmpi.store.files import slug
+from pcmpi.study.settings import Study
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One learner's training on one set of problems, each with its own set-up."""
+
+    name: str
+    learner: str
+    settings: LearnerSettings
+    exercises: list[tuple[Setup, Problem]]
+    ranks: int
+    epochs: int
+    seed: int
+    identity: dict[str, Any]
+    """By the study's keys, everything that its policies depend on, except how long it trains."""
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [problem for _, problem in self.exercises]
+
+    def tasks(self, workers: Workers) -> list[Task]:
+        return [ControlTask(setup, problem, workers) for setup, problem in self.exercises]
+
+
+class Design:
+    """One algorithm's part of a study, in one replicate."""
+
+    def __init__(self, study: Study, algorithm: str, replicate: int = 0, variant: str = "") -> None:
+        self.algorithm, self.replicate, self.variant = algorithm, replicate, variant
+        self.study = study = study.for_algorithm(algorithm)
+        self.setup = Setup(
+            algorithm,
+            study.options,
+            study.ranges,
+            study.population,
+            study.iterations,
+            study.evaluations or None,
+            study.start_region,
+        )
+        self.problems = self._suitable(study.problems)
+        self.seed = derive(study.seed, replicate)
+        """For training, validation and tuning. Replicates share their test seeds."""
+
+    @cached_property
+    def conditions(self) -> dict[str, Any]:
+        """What every run depends on, besides its problem, controller and seed."""
+        code = {"algorithm's code": source_digest("algorithm", self.algorithm)}
+        return _plain(asdict(self.setup) | code)
+
+    @cached_property
+    def controllers(self) -> list[str]:
+        has_f_and_cr = [parameter.name for parameter in self.setup.parameters] == ["F", "CR"]
+        names = dict.fromkeys(self.study.controllers)
+        implied = {"selected", "best"} | (set() if has_f_and_cr else {"jde", "shade"})
+        return [name for name in names if name not in implied]
+
+    @cached_property
+    def families(self) -> dict[str, Problem]:
+        """Each family's first problem."""
+        families: dict[str, Problem] = {}
+        for member in self.problems:
+            families.setdefault(member.family, member)
+        return families
+
+    @cached_property
+    def scenarios(self) -> dict[str, Scenario]:
+        study, scenarios = self.study, []
+        setup = self.setup
+        if study.training.iterations:
+            setup = replace(setup, iterations=study.training.iterations, evaluations=None)
+        for learner in study.training.learners:
+            length = (study.pbt.workers, study.training.epochs)
+            scenarios += [
+                self._scenario(learner, p.name, [(setup, p)], *length) for p in self.problems
+            ]
+        for learner in study.generalists.learners:
+            for fold, problems in enumerate(self._training_folds()):
+                # Another training set is another scenario, so a study can gain problems.
+                label = f"fold{fold}:{digest([p.fingerprint for p in problems])[:6]}"
+                exercises = [(self._budgeted(setup, p, k), p) for k, p in enumerate(problems)]
+                length = (study.generalists.workers, study.generalists.epochs)
+                scenarios.append(self._scenario(learner, label, exercises, *length))
+        return {scenario.name: scenario for scenario in scenarios}
+
+    def folder(self, scenario: Scenario) -> Path:
+        return Path(self.variant, "pool", slug(self.algorithm), scenario.name)
+
+    def _suitable(self, patterns: tuple[str, ...]) -> list[Problem]:
+        everything = (problem(name, overweight=self.study.overweight) for name in expand(patterns))
+        problems = list({id(p): p for p in everything if self.setup.suits(p.space)}.values())
+        for name, count in Counter(p.name for p in problems).items():
+            if count > 1:
+                raise InputError(f"two problems are named {name!r}; rename one")
+        return problems
+
+    def _training_folds(self) -> list[list[Problem]]:
+        settings = self.study.generalists
+        extra = self._suitable(settings.problems)
+        folds = min(settings.folds, len(self.families))
+        fold_of = {family: place % max(folds, 1) for place, family in enumerate(self.families)}
+        sets = [[p for p in self.problems if fold_of[p.family] != fold] for fold in range(folds)]
+        return [problems + extra for problems in sets or [[]] if problems or extra]
+
+    def _budgeted(self, setup: Setup, problem: Problem, place: int) -> Setup:
+        if budgets := self.study.generalists.evaluations:
+            return replace(
+                setup, evaluations=budgets[place % len(budgets)] * problem.space.dimension
+            )
+        return setup
+
+    def _scenario(
+        self,
+        learner: str,
+        label: str,
+        exercises: list[tuple[Setup, Problem]],
+        ranks: int,
+        epochs: int,
+    ) -> Scenario:
+        study, settings = self.study, self.study.learner_settings(learner)
+        values = settings.model_dump(exclude={"device"})
+        parts = {"learner": study.learner_type(learner)}
+        parts |= {kind: values[kind] for kind in ("state", "reward") if kind in values}
+        identity = self.conditions | _plain(
+            {
+                "seed": study.seed,
+                "iterations": exercises[0][0].iterations,
+                "evaluations": [setup.evaluations for setup, _ in exercises],
+                "pbt": study.pbt.model_dump(exclude={"rl_workers"}) | {"workers": ranks},
+                "learner": {learner: values | {"type": parts["learner"]}},
+                "problems": {p.name: p.fingerprint for _, p in exercises},
+            }
+            | {f"{kind}'s code": source_digest(kind, name) for kind, name in parts.items()}
+        )
+        name = slug(f"{learner}:{label}")
+        seed = derive(self.seed, self.algorithm, name)
+        return Scenario(name, learner, settings, exercises, ranks, epochs, seed, identity)
+
+
+def _plain(values: dict[str, Any]) -> dict[str, Any]:
+    """Flat, and as it will be when read back from a file."""
+    return json.loads(json.dumps(flattened(values), default=str))

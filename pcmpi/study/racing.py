@@ -1,0 +1,85 @@
+"""Iterated F-Race (Balaprakash, Birattari and Stuetzle, 2007), as a pure function."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from pcmpi.core.arrays import Bools, Floats
+from pcmpi.search.rewards import share_beaten
+from pcmpi.study.settings import TuningSettings
+
+_LEVEL = 0.05
+Judge = Callable[[Floats, int], Floats]
+"""Runs configurations, (configuration, parameter) in [0, 1], on the numbered step's problem and
+seed. Gives their costs and when those were reached, (2, configuration)."""
+
+
+class Incumbent(NamedTuple):
+    runs: int
+    """Spent so far."""
+    configuration: Floats
+
+
+def iterated_race(
+    judge: Judge, parameters: int, settings: TuningSettings, rng: np.random.Generator
+) -> Iterator[Incumbent]:
+    """The leader after each step. The last one is the answer, and the budget is never exceeded."""
+    # A budget too small for the usual field gets a smaller one.
+    size = max(min(settings.configurations, settings.runs // settings.first_test), 1)
+    field = _latin_hypercube(size, parameters, rng)
+    spent = step = 0
+    deviation = settings.deviation
+    while True:
+        results = np.empty((2, len(field), 0))
+        while results.shape[2] < settings.most_steps and spent + len(field) <= settings.runs:
+            results = np.dstack([results, judge(field, step)])
+            spent, step = spent + len(field), step + 1
+            if results.shape[2] < settings.first_test and spent + len(field) <= settings.runs:
+                continue
+            ranks = np.round(len(field) - (len(field) - 1) * share_beaten(*results).T, 1)
+            order = np.argsort(ranks.sum(axis=0), kind="stable")
+            keep = max(contenders(ranks).sum(), settings.survivors)
+            field, results = field[order[:keep]], results[:, order[:keep]]
+            yield Incumbent(spent, field[0])
+            if len(field) <= settings.survivors:
+                break
+        # What is left goes to a smaller race, if it is enough to tell its members apart.
+        size = min(settings.configurations, (settings.runs - spent) // (2 * settings.first_test))
+        elites = field[: settings.survivors]
+        if size <= len(elites):
+            return
+        field = np.vstack([elites, _offspring(elites, size - len(elites), deviation, rng)])
+        deviation *= settings.shrink
+
+
+def contenders(ranks: Floats) -> Bools:
+    """From (step, configuration) ranks: which are not significantly worse than the leader.
+
+    This is Friedman's test, then Conover's comparisons if it finds a difference.
+    """
+    steps, count = ranks.shape
+    sums, squares = ranks.sum(axis=0), (ranks**2).sum()
+    variation = squares - steps * count * (count + 1) ** 2 / 4
+    if steps < 2 or variation <= 0:
+        return np.ones(count, bool)
+    statistic = (count - 1) * ((sums - steps * (count + 1) / 2) ** 2).sum() / variation
+    if special.chdtrc(count - 1, statistic) >= _LEVEL:
+        return np.ones(count, bool)
+    freedom = (steps - 1) * (count - 1)
+    error = math.sqrt(max(2 * (steps * squares - (sums**2).sum()) / freedom, 0.0))
+    return sums - sums.min() <= special.stdtrit(freedom, 1 - _LEVEL / 2) * error
+
+
+def _latin_hypercube(count: int, parameters: int, rng: np.random.Generator) -> Floats:
+    cells = rng.permuted(np.tile(np.arange(count), (parameters, 1)), axis=1).T
+    return (cells + rng.random(cells.shape)) / count
+
+
+def _offspring(elites: Floats, count: int, deviation: float, rng: np.random.Generator) -> Floats:
+    """New configurations around the elites, more of them around the better ones."""
+    chances = np.arange(len(elites), 0, -1)
+    parents = rng.choice(elites, count, p=chances / chances.sum())
+    return np.clip(rng.normal(parents, deviation), 0, 1)

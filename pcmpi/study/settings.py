@@ -1,0 +1,140 @@
+"""What a study file may say. The defaults are a sound study for a few problems."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from pcmpi.core.errors import InputError
+from pcmpi.core.registry import resolve
+from pcmpi.core.settings import Amount, Count, CountOrZero, Settings, Share, merged, validated
+from pcmpi.learners.protocol import LearnerSettings
+from pcmpi.pbt.step import PBTSettings
+
+_WHOLE_STUDY = ("algorithms", "problems", "algorithm", "sweep", "replicates", "python_path")
+
+
+class TrainingSettings(Settings):
+    """The scenarios that train on one problem each."""
+
+    learners: tuple[str, ...] = ("td3",)
+    epochs: Count = 8
+    seconds: Amount = 0
+    """Stop after the epoch in which this much wall-clock time has passed. 0 is no limit."""
+    iterations: CountOrZero = 0
+    """Of a training run. 0 is the same as the study's."""
+    checkpoint_seconds: Amount = 300
+
+
+class GeneralistSettings(Settings):
+    """The scenarios that train on many problems at once."""
+
+    learners: tuple[str, ...] = ()
+    folds: CountOrZero = 3
+    """Each generalist trains on all folds of the study's problems but one. With 0, on none."""
+    problems: tuple[str, ...] = ()
+    """Further problems that every generalist trains on."""
+    evaluations: tuple[Count, ...] = ()
+    """Budgets per variable, which the training problems take in turn. By default the study's."""
+    epochs: Count = 8
+    workers: int = Field(2, ge=1, le=1024)
+    """MPI ranks, in place of ``pbt.workers``."""
+
+
+class ValidationSettings(Settings):
+    runs: int = Field(3, ge=1, le=10_000)
+    """Of every policy on every problem."""
+    shortlist: CountOrZero = 8
+    """Leaders that are compared again on ``shortlist_runs`` fresh seeds. 0 takes the first."""
+    shortlist_runs: int = Field(30, ge=1, le=10_000)
+    rule: Literal["percentile", "rank"] = "rank"
+    own_problems: bool = True
+    """Whether results on a policy's own training problems count towards its score."""
+
+
+class TuningSettings(Settings):
+    """I/F-Race. A step runs every surviving configuration once, on one problem."""
+
+    runs: Count = 4000
+    """The budget for each held-out problem."""
+    configurations: int = Field(48, ge=2, le=10_000)
+    first_test: int = Field(10, ge=2)
+    most_steps: Count = 100
+    survivors: Count = 4
+    deviation: Amount = 0.15
+    """Of new configurations around a survivor, as a share of each range."""
+    shrink: Share = 0.6
+    """Multiplies the deviation after each race."""
+
+
+class Study(Settings):
+    algorithms: tuple[str, ...] = Field(min_length=1)
+    problems: tuple[str, ...] = Field(min_length=1)
+    seed: int = Field(0, ge=0, lt=2**63)
+    population: int = Field(100, ge=0, le=100_000)
+    """0 leaves it to the algorithm."""
+    iterations: Count = 300
+    evaluations: CountOrZero = 0
+    """A budget in evaluations, in place of ``iterations``."""
+    runs: int = Field(30, ge=2, le=10_000)
+    controllers: tuple[str, ...] = ("tuned", "human", "random", "jde", "shade")
+    """What the selected policies are compared with."""
+    start_region: tuple[Share, Share] = (0.0, 1.0)
+    overweight: Literal["graded", "flat"] = "graded"
+    replicates: int = Field(1, ge=1, le=100)
+    python_path: tuple[str, ...] = ()
+    """Folders that hold the modules named in ``module:object``."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    training: TrainingSettings = TrainingSettings()
+    generalists: GeneralistSettings = GeneralistSettings()
+    pbt: PBTSettings = PBTSettings()
+    validation: ValidationSettings = ValidationSettings()
+    tuning: TuningSettings = TuningSettings()
+    learner: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Settings by learner. ``type`` lets several names share one kind of learner."""
+    algorithm: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """By algorithm, keys that replace the ones above."""
+    sweep: dict[str, list[Any]] = Field(default_factory=dict)
+    """By dotted key, values that are tried one at a time."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.start_region[0] >= self.start_region[1]:
+            raise ValueError("start_region must rise from its first number to its second")
+        names = self.training.learners + self.generalists.learners
+        if len(set(names)) < len(names):
+            raise ValueError('a learner is named twice; give one a new name with type = "..."')
+        if not names:
+            raise ValueError("training.learners and generalists.learners are both empty")
+        if (
+            self.generalists.learners
+            and self.generalists.folds < 2
+            and not self.generalists.problems
+        ):
+            raise ValueError("generalists need at least 2 folds, or problems of their own")
+        if self.tuning.survivors >= self.tuning.configurations:
+            raise ValueError("tuning.survivors must be fewer than tuning.configurations")
+        return self
+
+    def changed(self, changes: dict[str, Any], prefix: str = "") -> "Study":
+        return validated(Study, merged(self.model_dump(), changes), prefix)
+
+    def for_algorithm(self, name: str) -> "Study":
+        changes = self.algorithm.get(name, {})
+        for key in _WHOLE_STUDY:
+            if key in changes:
+                raise InputError(
+                    f"algorithm.{name}.{key}: {key} can be set only for the whole study"
+                )
+        return self.changed(changes, f"algorithm.{name}.")
+
+    def learner_type(self, name: str) -> str:
+        return str(self.learner.get(name, {}).get("type", name))
+
+    def learner_settings(self, name: str) -> LearnerSettings:
+        values = {key: value for key, value in self.learner.get(name, {}).items() if key != "type"}
+        model = resolve("learner", self.learner_type(name))
+        # Laid over the defaults, so that one end of a range can be changed alone.
+        fields = model.model_fields.items()
+        defaults = {k: f.default.model_dump() for k, f in fields if isinstance(f.default, Settings)}
+        return validated(model, merged(defaults, values), f"learner.{name}.")
