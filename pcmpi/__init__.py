@@ -6,14 +6,28 @@ from pcmpi.core.registry import load
 
 if TYPE_CHECKING:
     from pcmpi.api.evaluation import evaluate as evaluate
+    from pcmpi.api.minimization import minimize as minimize
+    from pcmpi.api.optimizer import Optimizer as Optimizer
     from pcmpi.core.errors import InputError as InputError
+    from pcmpi.core.protocols import Parameter as Parameter
+    from pcmpi.core.spaces import Bits as Bits
+    from pcmpi.core.spaces import Box as Box
+    from pcmpi.core.spaces import Tours as Tours
     from pcmpi.problems.catalogue import problem as problem
+    from pcmpi.problems.objectives import objective as objective
 
 __version__ = "0.1.0"
 
 # Loaded on first use, so that importing the package costs no numba, scipy or h5py.
 _PUBLIC = {
     "InputError": "pcmpi.core.errors:InputError",
+    "Optimizer": "pcmpi.api.optimizer:Optimizer",
+    "Parameter": "pcmpi.core.protocols:Parameter",
+    "Box": "pcmpi.core.spaces:Box",
+    "Bits": "pcmpi.core.spaces:Bits",
+    "Tours": "pcmpi.core.spaces:Tours",
+    "minimize": "pcmpi.api.minimization:minimize",
+    "objective": "pcmpi.problems.objectives:objective",
     "evaluate": "pcmpi.api.evaluation:evaluate",
     "problem": "pcmpi.problems.catalogue:problem",
 }

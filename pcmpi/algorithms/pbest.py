@@ -4,6 +4,7 @@ The operators are those of JADE (Zhang and Sanderson, 2009), L-SHADE (Tanabe and
 and jSO (Brest, Maucec and Boskovic, 2017). What those fix by rule is left to the controller.
 """
 
+import math
 from typing import ClassVar
 
 import numpy as np
@@ -50,8 +51,14 @@ class CurrentToPBest:
 
     @staticmethod
     def usual_population(dimension: int, evaluations: int) -> int:
-        size = round(0.46 * evaluations**0.5 * dimension**0.1)
+        size = round(0.75 * evaluations**0.5 * dimension**0.1)
         return min(max(size, FINAL_POPULATION), 1000)
+
+    @staticmethod
+    def mean_population(first: int) -> float:
+        """Over the iterations of a run whose budget is in evaluations."""
+        fall = first / FINAL_POPULATION
+        return (first - FINAL_POPULATION) / math.log(fall) if fall > 1 else first
 
     def __init__(self, space: Box, runs: int, population: int) -> None:
         require_population(population, 4)

@@ -10,7 +10,7 @@ _VERDICTS = {"wins": "win", "ties": "tie", "losses": "loss", "missing": "missing
 
 
 def is_learned(controller: str) -> bool:
-    return controller in ("selected", "best") or controller.startswith("selected_")
+    return controller in ("best", "specialist") or controller.startswith(("selected", "adapted_"))
 
 
 def compare(runs: pd.DataFrame, controller: str = "selected") -> pd.DataFrame:

@@ -73,7 +73,7 @@ def _error_curves(study: Study, algorithm: str) -> dict[str, dict[str, np.ndarra
     for problem, controller, curve in zip(
         entries["problem"], entries["controller"], errors, strict=True
     ):
-        if not controller.startswith("selected_"):
+        if not controller.startswith(("selected_", "adapted_")):
             curves.setdefault(problem, {})[controller] = curve
     return curves
 

@@ -84,7 +84,9 @@ def results(study: Study, algorithm: str, pairs: pd.DataFrame) -> Iterator[Item]
             if len(own := pairs[pairs["controller"] == controller]):
                 draw = partial(result_figures.p_value_map, own)
                 yield item(f"p-{controller}", f"p-values of {controller}", caption, draw)
-    costs = comparisons.by_problem(runs, "cost").drop(columns="best", errors="ignore").dropna()
+    costs = comparisons.by_problem(runs, "cost")
+    # Those that saw the problem are no fair rivals.
+    costs = costs.filter(regex="^(?!best$|specialist$|adapted_)").dropna()
     if min(costs.shape) > 1:
         caption = "A bar joins controllers that Nemenyi's test cannot tell apart."
         yield item(
@@ -112,7 +114,7 @@ def results(study: Study, algorithm: str, pairs: pd.DataFrame) -> Iterator[Item]
         yield item(name, title, caption, partial(draw_figure, study, algorithm))
 
     chosen = study.selections().query("algorithm == @algorithm")
-    if len(blind := chosen[chosen["controller"] != "best"]):
+    if len(blind := chosen[chosen["controller"].str.startswith("selected")]):
         yield item(
             "place",
             "Place in the pool",
@@ -172,7 +174,8 @@ def training(study: Study, algorithm: str) -> Iterator[Item]:
     first_scenarios = {(study.snapshot.current(t) or {})["learner"]: t for t in reversed(tasks)}
     for learner, task in reversed(first_scenarios.items()):
         record = study.read(task)
-        notes, trained_on = record.group("notes"), record.attributes["training_set"]
+        notes = record.group("notes")
+        trained_on = [record.attributes["training_set"][k] for k in notes.get("tasks", [[]])[-1]]
         caption = f"Of {task.subject}, at the end of training."
         if "transfers" in notes:
             draw = partial(training_figures.transfers, notes["transfers"][-1], trained_on)

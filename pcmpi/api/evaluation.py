@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pcmpi.core.errors import InputError
-from pcmpi.core.machine import core_count
+from pcmpi.core.machine import process_count
 from pcmpi.core.problem import Problem
 from pcmpi.core.seeds import run_seeds
 from pcmpi.problems import catalogue
@@ -71,9 +71,3 @@ def evaluate(
         with Workers(process_count(workers)) as processes:
             outcome = ControlTask(setup, problem, processes).run(steering, seeds)
     return replace(outcome, best=problem.sign * outcome.best, curve=problem.sign * outcome.curve)
-
-
-def process_count(workers: int) -> int:
-    if workers < 1 and workers != -1:
-        raise InputError(f"workers must be positive, or -1 for all cores, not {workers}")
-    return core_count() if workers == -1 else workers

@@ -52,10 +52,10 @@ class Shade(_Rule):
         self._slots = np.zeros(len(search.seeds), np.int64)
 
     def act(self, search: SearchView) -> Floats:
-        return _draw_around(self._memory, self._keys, search.iteration)
+        return draw_around(self._memory, self._keys, search.iteration)
 
     def feedback(self, parameters: Floats, gains: Floats) -> None:
-        _remember_successes(parameters, gains, self._memory, self._slots)
+        remember_successes(parameters, gains, self._memory, self._slots)
 
 
 @kernel
@@ -72,7 +72,7 @@ def _redraw_some(memory: Floats, keys: Keys, iteration: int) -> Floats:
 
 
 @kernel
-def _draw_around(memory: Floats, keys: Keys, iteration: int) -> Floats:
+def draw_around(memory: Floats, keys: Keys, iteration: int) -> Floats:
     values = np.empty_like(memory)
     for run in range(len(keys)):
         for i in range(memory.shape[2]):
@@ -87,7 +87,7 @@ def _draw_around(memory: Floats, keys: Keys, iteration: int) -> Floats:
 
 
 @kernel
-def _remember_successes(values: Floats, gains: Floats, memory: Floats, slots: Ints) -> None:
+def remember_successes(values: Floats, gains: Floats, memory: Floats, slots: Ints) -> None:
     for run in range(len(gains)):
         most = gains[run].max()
         if most <= 0.0:

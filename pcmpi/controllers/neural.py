@@ -51,7 +51,14 @@ class Neural(OpenLoop):
 
     def decide(self, features: Singles, search: SearchView) -> Singles:
         """(run, feature) to actions in [-1, 1], of shape (run, parameter)."""
-        return forward(self.weights, self._members, self._sizes, features)
+        experts = self.architecture.experts
+        if experts == 1:
+            return forward(self.weights, self._members, self._sizes, features)
+        networks = self.weights.reshape(len(self) * experts, -1)
+        blend = np.zeros((len(features), self._sizes[-1]), np.float32)
+        for rows in self._members * experts + np.arange(experts)[:, None]:
+            blend += networks[rows, -1:] * forward(networks, rows, self._sizes, features)
+        return blend.clip(-1, 1)
 
 
 @kernel

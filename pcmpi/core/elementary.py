@@ -41,10 +41,11 @@ def sin(x: Lanes) -> Lanes:
 
 @kernel(inline=True)
 def exp(x: Lanes) -> Lanes:
-    """For x below 709. Results too small for a normal float are 0."""
+    """For x below 600."""
     doublings = nearest(x * (1 / _LN2))
-    value = _polynomial(_EXPONENTIAL, x - doublings * _LN2) * power_of_two(doublings)
-    return if_less(x, -708.0, 0.0, value)
+    # Scaling in two steps lets results fall gradually through the denormals.
+    value = _polynomial(_EXPONENTIAL, x - doublings * _LN2) * power_of_two(doublings + 64.0)
+    return if_less(x, -746.0, 0.0, value) * 2.0**-64
 
 
 @kernel(inline=True)

@@ -1,6 +1,7 @@
 """The errors that users are meant to read."""
 
 import difflib
+import numbers
 from collections.abc import Iterable
 
 
@@ -13,3 +14,10 @@ def suggest(word: str, known: Iterable[str]) -> str:
     choices = list(known)
     close = difflib.get_close_matches(word, choices, n=1)
     return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
+
+
+def whole_number(name: str, value: float, least: int) -> int:
+    """A user's count, which may be written like 1e5."""
+    if not (isinstance(value, numbers.Real) and value >= least and float(value).is_integer()):
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)

@@ -3,12 +3,20 @@
 import os
 import sys
 
+from pcmpi.core.errors import InputError
+
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def core_count() -> int:
     """The cores that this process may use, which a scheduler may have narrowed."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def process_count(workers: int) -> int:
+    if workers < 1 and workers != -1:
+        raise InputError(f"workers must be positive, or -1 for all cores, not {workers}")
+    return core_count() if workers == -1 else workers
 
 
 def child_environment() -> dict[str, str]:

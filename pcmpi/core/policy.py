@@ -23,6 +23,8 @@ class Architecture:
     ranges: tuple[tuple[float, float], ...]
     interval: int
     """Iterations for which each decision holds."""
+    experts: int = 1
+    """With several, each network's weights are followed by its share of the blended action."""
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -30,7 +32,8 @@ class Architecture:
 
     @property
     def weight_count(self) -> int:
-        return sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.sizes))
+        network = sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.sizes))
+        return network if self.experts == 1 else self.experts * (network + 1)
 
 
 def initial_weights(sizes: tuple[int, ...], rng: np.random.Generator) -> Singles:

@@ -17,6 +17,7 @@ BUILT_IN = {
         "ga": "pcmpi.algorithms.ga:GeneticAlgorithm",
         "aco": "pcmpi.algorithms.aco:AntColony",
         "pbest": "pcmpi.algorithms.pbest:CurrentToPBest",
+        "agent": "pcmpi.algorithms.agent:Agent",
     },
     "controller": {
         "human": "pcmpi.controllers.simple:Human",
@@ -28,11 +29,15 @@ BUILT_IN = {
         "td3": "pcmpi.learners.settings:TD3Settings",
         "apex": "pcmpi.learners.settings:ApexSettings",
         "es": "pcmpi.learners.settings:EvolutionSettings",
+        "amfea": "pcmpi.learners.multitask_settings:AMFEASettings",
+        "aml": "pcmpi.learners.multitask_settings:AMLSettings",
+        "shade_ils": "pcmpi.learners.multitask_settings:ShadeILSSettings",
     },
     "state": {
         "compact": "pcmpi.search.compact_state:CompactState",
         "extended": "pcmpi.search.extended_state:ExtendedState",
         "thesis": "pcmpi.search.thesis_state:ThesisState",
+        "observation": "pcmpi.search.observation_state:ObservationState",
     },
     "reward": {
         "rank": "pcmpi.search.rewards:final_rank",

@@ -1,6 +1,8 @@
 """What an algorithm may know of a problem: where its candidates live."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -69,4 +71,18 @@ class Tours:
         return candidates.astype(np.int32, copy=False)
 
 
-Space = Box | Bits | Tours
+@dataclass(frozen=True, eq=False)
+class Environment:
+    """Episodes of a Gymnasium environment. A candidate is one number, an episode's outcome."""
+
+    name: str
+    make: Callable[[], Any]
+    top_reward: float = 0.0
+    """The most that a step can earn, in an environment whose ``info`` reports ``success``."""
+    dimension: int = 1
+
+    def checked(self, candidates: Array) -> Array:
+        raise InputError(f"{self.name} has no candidates to evaluate; use pcmpi.evaluate")
+
+
+Space = Box | Bits | Tours | Environment

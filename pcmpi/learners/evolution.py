@@ -1,32 +1,30 @@
-"""An evolution strategy on the policy's weights (Salimans, Ho, Chen, Sidor and Sutskever, 2017)."""
+"""An evolution strategy on a policy (Salimans, Ho, Chen, Sidor and Sutskever, 2017)."""
 
 import numpy as np
 
 from pcmpi.controllers.neural import Neural
-from pcmpi.core.policy import initial_weights
+from pcmpi.core.arrays import Floats
 from pcmpi.learners.protocol import Context, Epoch, Learner, NamedArrays
 from pcmpi.learners.settings import EvolutionSettings
-from pcmpi.rollouts.tasks import Scores
+from pcmpi.rollouts.tasks import Scores, Task
 from pcmpi.search.rewards import share_beaten
-
-_MOMENTUM, _SQUARE_MOMENTUM = 0.8, 0.99
 
 
 class EvolutionStrategy(Learner):
-    """Mirrored perturbations share seeds and are ranked within each task; Adam follows the ranks.
+    """Mirrored perturbations share a seed and are ranked on one task; the centre follows the ranks.
 
-    The policy that it offers is a running average of the centre, which is steadier than the centre.
+    Steps are in proportion to the evidence, unlike Adam's, so the centre hardly wanders where ranks
+    are mostly luck. The policy that it offers is a running average of the centre.
     """
 
     def __init__(self, settings: EvolutionSettings, context: Context) -> None:
         self.settings, self.context = settings, context
-        self.architecture = settings.architecture(context.tasks[0])
-        start = initial_weights(self.architecture.sizes, context.rng("weights"))
-        self._memory = np.zeros((4, len(start)))
-        self._memory[:2] = start
+        self._blueprint = settings.blueprint(context.tasks[0])
+        ends = context.tasks[0].human_actions()
+        self._genes = np.tile(self._blueprint.first_genes(ends, context.rng("weights")), (2, 1))
 
     def state(self) -> NamedArrays:
-        return {"memory": self._memory}
+        return {"genes": self._genes}
 
     def trial(self, number: int) -> Scores:
         return self.context.trial(self._policy(), number, self.settings.trial_runs)
@@ -34,35 +32,38 @@ class EvolutionStrategy(Learner):
     def epoch(self, number: int) -> Epoch:
         generations = self.settings.generations
         for generation in range(number * generations, (number + 1) * generations):
-            self._evolve(generation)
+            with self.context.stopwatch("learn"):
+                self._evolve(generation)
         return Epoch([self._policy()])
 
     def _policy(self) -> Neural:
-        return Neural(self.architecture, self._memory[1].astype(np.float32))
+        return self._blueprint.policies(self._genes[1:])
 
     def _evolve(self, generation: int) -> None:
-        settings, context = self.settings, self.context
-        centre, average, mean, square = self._memory
-        steps = context.rng("noise", generation).standard_normal((settings.pairs, len(centre)))
-        candidates = centre + self.hyperparameters["noise"] * np.vstack([steps, -steps])
-        stack = Neural(self.architecture, candidates.astype(np.float32))
-        standings = np.zeros(len(stack))
-        first = generation * settings.tasks_per_generation
+        pairs, context = self.settings.pairs, self.context
+        centre, average = self._genes
+        draws = context.rng("noise", generation).standard_normal((pairs, len(centre)))
+        steps = self.hyperparameters["noise"] * np.vstack([draws, -draws])
+        stack = self._blueprint.policies(centre + steps)
         with context.stopwatch("collect"):
-            for turn in range(first, first + settings.tasks_per_generation):
-                # Tasks come in shuffled passes, so that none is left out for long.
-                lap, place = divmod(turn, len(context.tasks))
-                task = context.tasks[
-                    context.rng("order", lap).permutation(len(context.tasks))[place]
-                ]
-                scores = task.score(stack, context.seeds("generation", turn, runs=1))
-                standings += share_beaten(*scores)[:, 0]
-        with context.stopwatch("learn"):
-            advantages = standings[: settings.pairs] - standings[settings.pairs :]
-            gradient = (advantages[:, None] * steps).mean(axis=0)
-            mean += (1 - _MOMENTUM) * (gradient - mean)
-            square += (1 - _SQUARE_MOMENTUM) * (gradient**2 - square)
-            size = np.sqrt(square / (1 - _SQUARE_MOMENTUM ** (generation + 1))) + 1e-12
-            direction = mean / (1 - _MOMENTUM ** (generation + 1)) / size
-            centre += self.hyperparameters["rate"] * direction - settings.decay * centre
-            average += min(1.0, 8 / (generation + 8)) * (centre - average)
+            scores = self._task(generation).score(
+                stack, context.seeds("generation", generation, runs=1)
+            )
+        centre += self.hyperparameters["rate"] * (self._utilities(scores) * steps).sum(axis=0)
+        average += 6 / (generation + 6) * (centre - average)
+
+    def _utilities(self, scores: Scores) -> Floats:
+        """Centred ranks, blended with standardised costs."""
+        ranks = share_beaten(scores.best, scores.reached * self.settings.haste) - 0.5
+        finite = np.isfinite(scores.best)
+        if not finite.all() or not (span := np.ptp(0.5 * scores.best)):
+            return ranks
+        scaled = (0.5 * scores.best - 0.5 * scores.best.min()) / span
+        sizes = (scaled.mean() - scaled) * (ranks.std() / scaled.std())
+        return ranks + self.settings.caution * (sizes - ranks)
+
+    def _task(self, generation: int) -> Task:
+        """Tasks come in shuffled passes, so that none is left out for long."""
+        tasks = self.context.tasks
+        lap, place = divmod(generation, len(tasks))
+        return tasks[self.context.rng("order", lap).permutation(len(tasks))[place]]

@@ -1,7 +1,7 @@
 """What PBT and checkpoints need from a learner, and what a learner is given."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
@@ -54,6 +54,8 @@ class Context:
     rank: int = 0
     ranks: int = 1
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
+    start: Neural | None = None
+    """The policy that the learner's ``start`` setting names."""
 
     def rng(self, *what: object) -> np.random.Generator:
         return np.random.default_rng(derive(self.seed, self.rank, *what))
@@ -69,6 +71,9 @@ class Context:
             for k, task in enumerate(self.tasks)
         ]
         return Scores(*np.concatenate(results, axis=2))
+
+
+Adaptation = Callable[[Neural, Context], Neural]
 
 
 @dataclass(frozen=True)
@@ -126,9 +131,17 @@ class LearnerSettings(Settings):
         """Raise InputError, before any compute is spent, if it cannot learn on these tasks."""
         self.architecture(tasks[0])
 
-    def stored_floats(self, architecture: Architecture, decisions: int) -> tuple[int, int]:
-        """Roughly, for the disk estimate: in one epoch's policies, and in one checkpoint."""
-        return architecture.weight_count, 4 * architecture.weight_count
+    def adaptations(self) -> dict[str, Adaptation]:
+        """By name, ways to fit a selected policy to the new problem, with runs on that problem."""
+        return {}
+
+    def policies_per_epoch(self, tasks: int) -> int:
+        """At most, for the disk estimate."""
+        return 1
+
+    def checkpoint_floats(self, architecture: Architecture, tasks: int, decisions: int) -> int:
+        """Roughly, for the disk estimate."""
+        return 4 * architecture.weight_count
 
     def build(self, context: Context) -> Learner:
         raise NotImplementedError

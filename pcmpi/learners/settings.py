@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from pcmpi.core.errors import InputError
 from pcmpi.core.policy import Architecture
 from pcmpi.core.registry import load, resolve
 from pcmpi.core.settings import Amount, Count, CountOrZero, Share
+from pcmpi.learners.blueprint import Blueprint
 from pcmpi.learners.protocol import Context, Learner, LearnerSettings, Range
 from pcmpi.rollouts.tasks import ControlTask, Task
 
@@ -54,11 +55,10 @@ class ActorCriticSettings(LearnerSettings):
         if not all(isinstance(t, ControlTask) and t.setup.evaluations is None for t in tasks):
             raise InputError("TD3 and Ape-X need a metaheuristic with a budget in iterations")
 
-    def stored_floats(self, architecture: Architecture, decisions: int) -> tuple[int, int]:
+    def checkpoint_floats(self, architecture: Architecture, tasks: int, decisions: int) -> int:
         kept = self.buffer_episodes if self.buffer_episodes > self.episodes else 0
-        row = len(architecture.features) + len(architecture.parameters) + 2
-        weights = architecture.weight_count
-        return weights, 12 * weights + kept * (decisions + 1) * row
+        row = len(architecture.features) + len(architecture.parameters) + tasks + 2
+        return 12 * architecture.weight_count + kept * (decisions + 1) * row
 
 
 class TD3Settings(ActorCriticSettings):
@@ -79,15 +79,26 @@ class ApexSettings(ActorCriticSettings):
 
 
 class EvolutionSettings(LearnerSettings):
-    hidden: tuple[Count, ...] = (24,)
-    generations: Count = 10
-    """In an epoch."""
+    hidden: tuple[CountOrZero] = (8,)
+    """The free units, beside those of the schedule and the linear response."""
+    knots: int = Field(4, ge=2, le=100)
+    feedback: Amount = 2.0
+    """The size of steps in the response to features, beside steps in the schedule."""
+    generations: Count = 50
+    """In an epoch. Each is on one task."""
     pairs: Count = 32
-    tasks_per_generation: Count = 4
-    decay: Amount = 0.002
-    """Shrinks the weights by this share each generation."""
-    rate: Range = Range(low=0.02, high=0.06, scale="log")
-    noise: Range = Range(low=0.08, high=0.2, scale="log")
+    caution: Share = 0.5
+    """How far the size of a cost counts beside its rank. Ranks alone forgive rare disasters."""
+    haste: bool = False
+    """Whether the earlier of two equal results ranks higher."""
+    rate: Range = Range(low=0.05, high=0.1, scale="log")
+    noise: Range = Range(low=0.13, high=0.18, scale="log")
+
+    def blueprint(self, task: Task) -> Blueprint:
+        return Blueprint(super().architecture(task), self.hidden[0], self.knots, self.feedback)
+
+    def architecture(self, task: Task) -> Architecture:
+        return self.blueprint(task).architecture
 
     def build(self, context: Context) -> Learner:
         return load("pcmpi.learners.evolution:EvolutionStrategy")(self, context)

@@ -14,6 +14,7 @@ from pcmpi.core.registry import is_reference, load, source_digest
 from pcmpi.core.seeds import digest
 from pcmpi.problems import pisinger_files
 from pcmpi.problems.cec2017 import FUNCTIONS, cec2017
+from pcmpi.problems.environments import environment
 from pcmpi.problems.generated import generated
 from pcmpi.problems.knapsack import thesis_knapsack
 from pcmpi.problems.objectives import Objective
@@ -50,6 +51,8 @@ def problem(name: str | os.PathLike[str], *, overweight: str = "graded") -> Prob
         return thesis_knapsack(int(match[1]), overweight)
     if match := re.fullmatch(r"tsp:(\d+)", word):
         return built_in_tsp(int(match[1]))
+    if match := re.fullmatch(r"(gym|metaworld):(.+)", text):
+        return environment(match[1], match[2])
     path, instance = _split_instance(text)
     if os.path.isfile(path):  # noqa: PTH113 (a name of any length may come here)
         return _from_file(path, _version(path), instance, overweight)
@@ -60,7 +63,7 @@ def problem(name: str | os.PathLike[str], *, overweight: str = "graded") -> Prob
 
 def is_built_in(name: str) -> bool:
     suite, colon, _ = name.strip().lower().partition(":")
-    return bool(colon) and suite in _NUMBERS
+    return bool(colon) and suite in (*_NUMBERS, "gym", "metaworld")
 
 
 def expand(patterns: Iterable[str]) -> list[str]:
@@ -81,7 +84,7 @@ def _numbered(pattern: str) -> list[str]:
     match = re.fullmatch(r"(\w+):f?(?:\*|(\d+)-f?(\d+))(:d\d+)?", pattern.strip().lower())
     if match is None:
         return [pattern]
-    suite, numbers = match[1], _NUMBERS[match[1]]
+    suite, numbers = match[1], _NUMBERS.get(match[1], ())
     if match[2]:
         span = range(int(match[2]), int(match[3]) + 1)[: MAX_PROBLEMS + 1]
         numbers = [number for number in span if (suite, number) != ("cec2017", 2)]

@@ -5,11 +5,12 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from pcmpi.controllers.neural import Neural
 from pcmpi.controllers.simple import Human
-from pcmpi.core.arrays import Array, Floats, Ints, Keys
+from pcmpi.core.arrays import Array, Floats, Ints, Keys, Singles
 from pcmpi.core.problem import Problem
 from pcmpi.core.protocols import Controller, Stack
-from pcmpi.core.spaces import Bits, Space, Tours
+from pcmpi.core.spaces import Bits, Environment, Space, Tours
 from pcmpi.search.setup import Setup
 from pcmpi.search.stepper import Search
 
@@ -48,6 +49,8 @@ class Outcome:
 
 def batches(setup: Setup, space: Space, runs: int) -> list[slice]:
     """Runs split into batches of nearly equal size."""
+    if isinstance(space, Environment):
+        return even_slices(runs, runs)
     # An ant colony's work for one run grows with the square of the cities.
     size = space.dimension if isinstance(space, Tours) else 2 if isinstance(space, Bits) else 8
     fitting = _BATCH_BYTES // (setup.population_in(space) * space.dimension * size)
@@ -117,6 +120,18 @@ def score(
         search = drive(setup, problem, steering, seeds[batch], solved)
         results[:, batch] = np.maximum(search.best, problem.target), search.reached
     return results
+
+
+def observations(setup: Setup, problem: Problem, policy: Neural, seeds: Keys) -> Singles:
+    """(sample, feature): what a policy saw at its decisions."""
+    seen = []
+
+    def note(search: Search) -> None:
+        if search.iteration % policy.architecture.interval == 0:
+            seen.append(search.observe(policy.architecture.state).copy())
+
+    drive(setup, problem, policy, seeds, note)
+    return np.concatenate(seen)
 
 
 class _Recorder:

@@ -7,7 +7,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from pcmpi.core.arrays import Floats, Ints, Keys
+from pcmpi.controllers.neural import Neural
+from pcmpi.core.arrays import Floats, Ints, Keys, Singles
 from pcmpi.core.policy import Architecture
 from pcmpi.core.problem import Problem
 from pcmpi.core.protocols import Controller, Stack
@@ -35,8 +36,14 @@ class Task(Protocol):
     def architecture(self, state: str, hidden: Sequence[int], interval: int) -> Architecture:
         """The shape of a policy for this task."""
 
+    def human_actions(self) -> Floats:
+        """Sensible actions in [-1, 1] for the start and the end of a run, (2, output)."""
+
     def score(self, controllers: Stack | Controller, seeds: Keys) -> Scores:
         """Run every member of a stack, or one controller, on every seed."""
+
+    def observations(self, policy: Neural, seeds: Keys) -> Singles:
+        """(sample, feature): what a policy sees in these runs."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +69,21 @@ class ControlTask:
             interval=interval,
         )
 
+    def human_actions(self) -> Floats:
+        """The human schedule, or the middle of a range that leaves it out."""
+        actions = np.zeros((2, len(self.setup.parameters)))
+        for column, p in enumerate(self.setup.parameters):
+            if p.low <= min(p.human) <= max(p.human) <= p.high and p.low < p.high:
+                actions[:, column] = np.interp(p.human, (p.low, p.high), (-1, 1))
+        return actions
+
     def score(self, controllers: Stack | Controller, seeds: Keys) -> Scores:
         scorer = partial(episodes.score, self.setup, self.problem)
         return score_in_parallel(self.workers, scorer, controllers, seeds)
+
+    def observations(self, policy: Neural, seeds: Keys) -> Singles:
+        call = partial(episodes.observations, self.setup, self.problem, policy, seeds)
+        return self.workers.map([call])[0]
 
     def collect(
         self, collection: replay.Collection, slots: Ints, seeds: Keys

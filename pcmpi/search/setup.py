@@ -38,7 +38,7 @@ class Setup:
     start_region: tuple[float, float] = (0.0, 1.0)
 
     def __post_init__(self) -> None:
-        names = [parameter.name for parameter in self.algorithm_type.parameters]
+        names = [parameter.name for parameter in self._declared]
         for name, (low, high) in self.ranges.items():
             if name not in names:
                 hint = suggest(name, names)
@@ -56,14 +56,24 @@ class Setup:
     def parameters(self) -> tuple[Parameter, ...]:
         return tuple(
             Parameter(p.name, *map(float, self.ranges.get(p.name, (p.low, p.high))), p.human)
-            for p in self.algorithm_type.parameters
+            for p in self._declared
         )
+
+    @property
+    def _declared(self) -> tuple[Parameter, ...]:
+        by_options = getattr(self.algorithm_type, "parameters_for", None)
+        return by_options(self.options) if by_options else self.algorithm_type.parameters
 
     def population_in(self, space: Space) -> int:
         usual = getattr(self.algorithm_type, "usual_population", None)
         if self.population or usual is None:
             return self.population or 100
         return usual(space.dimension, self.evaluations or 100 * self.iterations)
+
+    def evaluations_for(self, iterations: int, population: int) -> int:
+        """The budget that lasts for about this many iterations."""
+        mean = getattr(self.algorithm_type, "mean_population", lambda size: size)(population)
+        return population + round(iterations * self.algorithm_type.rounds * mean)
 
     def suits(self, space: Space) -> bool:
         return isinstance(space, self.algorithm_type.space_type)

@@ -57,7 +57,10 @@ def read_policy(path: Path) -> StoredPolicy:
         # Kernels check no bounds, so every size is checked here.
         intact = (
             policy_id(controller) == attributes["id"]
-            and all(type(n) is int and n > 0 for n in (*architecture.sizes, architecture.interval))
+            and all(
+                type(n) is int and n > 0
+                for n in (*architecture.sizes, architecture.interval, architecture.experts)
+            )
             and controller.weights.shape == (1, architecture.weight_count)
             and np.shape(architecture.ranges) == (len(architecture.parameters), 2)
             and np.isfinite([*controller.weights[0], *np.ravel(architecture.ranges)]).all()

@@ -17,8 +17,9 @@ import numpy as np
 
 from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Array, Singles
+from pcmpi.core.errors import InputError
 from pcmpi.store import files
-from pcmpi.store.policies import architecture_from, policy_id
+from pcmpi.store.policies import StoredPolicy, architecture_from, policy_id
 
 POLICIES, WEIGHTS, VALIDATION = "policies.h5", "weights.h5", "validation.h5"
 _CHECKPOINT, _PARTS = "checkpoint.h5", "parts"
@@ -142,3 +143,20 @@ def read_stacks(folder: Path, rows: Sequence[int]) -> Iterator[tuple[list[int], 
 
 def read_pooled_policy(folder: Path, row: int) -> Neural:
     return next(read_stacks(folder, [row]))[1]
+
+
+def stored_policy(folder: Path, row: int) -> StoredPolicy:
+    """A pooled policy with the record of its training."""
+    record = files.read(folder / POLICIES, "policies")
+    header, count = record.attributes, len(record.arrays["id"])
+    if not 0 <= row < count:
+        raise InputError(f"{folder} has the policies 0 to {count - 1}, not {row}")
+    columns = ("epoch", "worker", "reward", "elapsed_seconds")
+    training = (
+        {name: header[name] for name in ("learner", "training_set", "settings")}
+        | {name: record.arrays[name][row].item() for name in columns}
+        | {"families": header["training_families"]}
+    )
+    return StoredPolicy(
+        read_pooled_policy(folder, row), header["algorithm"], header["options"], training
+    )

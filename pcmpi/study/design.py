@@ -18,6 +18,8 @@ from pcmpi.rollouts.tasks import ControlTask, Task
 from pcmpi.rollouts.workers import Workers
 from pcmpi.search.setup import Setup
 from pcmpi.store.files import slug
+from pcmpi.store.policies import StoredPolicy, policy_id, read_policy
+from pcmpi.store.pool import stored_policy
 from pcmpi.study.settings import Study
 
 
@@ -34,10 +36,18 @@ class Scenario:
     seed: int
     identity: dict[str, Any]
     """By the study's keys, everything that its policies depend on, except how long it trains."""
+    start: StoredPolicy | None
+    """The policy that it refines."""
 
     @property
     def problems(self) -> list[Problem]:
         return [problem for _, problem in self.exercises]
+
+    @property
+    def families(self) -> list[str]:
+        """Of every problem that affected its policies or their ancestor."""
+        inherited = self.start.training["families"] if self.start else ()
+        return sorted({*inherited, *(problem.family for problem in self.problems)})
 
     def tasks(self, workers: Workers) -> list[Task]:
         return [ControlTask(setup, problem, workers) for setup, problem in self.exercises]
@@ -139,6 +149,9 @@ class Design:
     ) -> Scenario:
         study, settings = self.study, self.study.learner_settings(learner)
         values = settings.model_dump(exclude={"device"})
+        start = self._policy_to_refine(values["start"]) if values.get("start") else None
+        if start:
+            values["start"] = policy_id(start.controller)
         parts = {"learner": study.learner_type(learner)}
         parts |= {kind: values[kind] for kind in ("state", "reward") if kind in values}
         identity = self.conditions | _plain(
@@ -154,7 +167,15 @@ class Design:
         )
         name = slug(f"{learner}:{label}")
         seed = derive(self.seed, self.algorithm, name)
-        return Scenario(name, learner, settings, exercises, ranks, epochs, seed, identity)
+        return Scenario(name, learner, settings, exercises, ranks, epochs, seed, identity, start)
+
+    def _policy_to_refine(self, source: str) -> StoredPolicy:
+        folder, _, row = source.rpartition("#")
+        pooled = row.isdecimal() and Path(folder).is_dir()
+        policy = stored_policy(Path(folder), int(row)) if pooled else read_policy(Path(source))
+        if policy.algorithm != self.algorithm or policy.controller.architecture.experts > 1:
+            raise InputError(f"{source} is not a single policy for {self.algorithm}")
+        return policy
 
 
 def _plain(values: dict[str, Any]) -> dict[str, Any]:

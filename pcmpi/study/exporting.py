@@ -21,12 +21,11 @@ def selected_policy(root: Path, algorithm: str) -> StoredPolicy:
     if not (chosen := header["overall"]):
         raise InputError(f"no policy for {algorithm} in {root} has results that count")
     folder = root / "pool" / files.slug(algorithm) / chosen["scenario"]
-    record, row = files.read(folder / pool.POLICIES, "policies"), chosen["row"]
-    columns = ("epoch", "worker", "reward", "elapsed_seconds")
-    training = (
-        {name: record.attributes[name] for name in ("learner", "training_set", "settings")}
-        | {name: record.arrays[name][row].item() for name in columns}
-        | {"selected_on": plan.variants[0].problems[algorithm]}
+    policy = pool.stored_policy(folder, chosen["row"])
+    judged_on = files.read(folder / pool.VALIDATION, "validation").arrays
+    # Selection has now seen every problem, so none of them is new to this policy.
+    policy.training["selected_on"] = judged_on["problem"].tolist()
+    policy.training["families"] = sorted(
+        {*policy.training["families"], *judged_on["family"].tolist()}
     )
-    options = record.attributes["options"]
-    return StoredPolicy(pool.read_pooled_policy(folder, row), algorithm, options, training)
+    return policy

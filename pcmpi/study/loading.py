@@ -100,6 +100,8 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
         for key, value in table.items():
             if key in ("problems", "controllers", "python_path") and isinstance(value, list):
                 value = [absolute(key, name) for name in value]
+            elif key == "start" and value:
+                value = absolute(key, value)
             result[key] = walk(value) if isinstance(value, dict) else value
         return result
 

@@ -18,7 +18,7 @@ from pcmpi.study.loading import load_study, nested, overridden
 from pcmpi.study.settings import Study
 
 MAX_TASKS = 100_000
-STUDY_CONTROLLERS = ("tuned", "untrained")
+STUDY_CONTROLLERS = ("tuned", "untrained", "specialist")
 """Baselines that only a study can make."""
 
 

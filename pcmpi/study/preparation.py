@@ -93,6 +93,11 @@ def disk_needed(planned: PlannedStudy) -> int:
             scenario = design.scenarios[task.subject]
             # A wall-clock budget comes with an epoch limit that is rarely meant to be reached.
             epochs = min(scenario.epochs, 100) if design.study.training.seconds else scenario.epochs
+            policies = (
+                scenario.ranks
+                * epochs
+                * scenario.settings.policies_per_epoch(len(scenario.problems))
+            )
             if task.stage == "train":
                 if (kind := (design, scenario.learner)) not in architectures:
                     architectures[kind] = scenario.settings.architecture(
@@ -100,10 +105,15 @@ def disk_needed(planned: PlannedStudy) -> int:
                     )
                 architecture = architectures[kind]
                 decisions = design.setup.iterations // architecture.interval
-                policies, state = scenario.settings.stored_floats(architecture, decisions)
-                size += 4 * scenario.ranks * (epochs * policies + state) + 2 * _FILE_BYTES
+                state = scenario.settings.checkpoint_floats(
+                    architecture, len(scenario.problems), decisions
+                )
+                size += (
+                    4 * (policies * architecture.weight_count + scenario.ranks * state)
+                    + 2 * _FILE_BYTES
+                )
             else:
-                cells = scenario.ranks * epochs * len(design.problems)
+                cells = policies * len(design.problems)
                 size += 16 * cells * design.study.validation.runs
         elif task.stage == "test":
             runs = len(design.problems) * (len(design.controllers) + 4) * design.study.runs

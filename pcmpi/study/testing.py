@@ -1,7 +1,7 @@
 """The test stage: select a policy for each held-out problem, then run everything on fresh seeds."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from pcmpi.core.policy import initial_weights
 from pcmpi.core.problem import Problem
 from pcmpi.core.protocols import Controller
 from pcmpi.core.seeds import derive, digest, run_seeds
+from pcmpi.learners.protocol import Context
 from pcmpi.rollouts.tasks import ControlTask
 from pcmpi.search.setup import Setup
 from pcmpi.store import files
@@ -113,13 +114,29 @@ def _learned(job: Job, chooser: Chooser, column: int) -> Iterator[_Entrant]:
     for learner in learners if len(learners) > 1 else ():
         own = candidates & pool.table["late"] & (pool.table["learner"] == learner)
         contests[f"selected_{learner}"] = (own, others)
-    contests["best"] = (candidates, np.arange(len(others)) == column)
+    here = np.arange(len(others)) == column
+    contests["best"] = (candidates, here)
+    if "specialist" in job.design.controllers:
+        contests["specialist"] = (pool.sound & pool.seen[:, column], here)
     for name, (rivals, problems) in contests.items():
         if choice := chooser.choose(rivals, problems):
             top_share = 1 - chooser.by_means.shares(column, rivals)[choice.policy]
             origin = _origin(pool, choice, top_share)
             policy, identity = chooser.policy(choice.policy), pool.table["id"][choice.policy]
-            yield _Entrant(name, policy, identity, job.design.setup, origin)
+            entrant = _Entrant(name, policy, identity, job.design.setup, origin)
+            yield entrant
+            if name == (f"selected_{origin.learner}" if len(learners) > 1 else "selected"):
+                yield from _adapted(job, entrant, policy, job.design.problems[column])
+
+
+def _adapted(job: Job, entrant: _Entrant, policy: Neural, problem: Problem) -> Iterator[_Entrant]:
+    """The selected policy after a few training runs on the problem, where its learner offers that."""
+    learner = entrant.origin.learner
+    context = Context([job.on(problem)], derive(job.design.seed, "adaptation", problem.name))
+    for mode, adapt in job.design.study.learner_settings(learner).adaptations().items():
+        fitted = adapt(policy, context)
+        name = f"adapted_{learner}_{mode}"
+        yield replace(entrant, name=name, controller=fitted, identity=policy_id(fitted))
 
 
 def _overall(chooser: Chooser) -> dict[str, Any] | None:
@@ -149,7 +166,7 @@ def _baselines(job: Job, tuned: Array | None) -> Iterator[_Entrant]:
             rng = np.random.default_rng(derive(design.seed, name))
             policy = Neural(architecture, initial_weights(architecture.sizes, rng))
             yield _Entrant(name, policy, policy_id(policy), design.setup)
-        else:
+        elif name != "specialist":
             controller, setup = controller_for(name, design.setup)
             identity = controller_digest(name, design.algorithm)
             yield _Entrant(Path(name).name, controller, identity, setup)

@@ -30,7 +30,8 @@ class _Training:
         self.store = ScenarioStore(job.output.parent)
         team.stopwatch.lap()
         tasks = scenario.tasks(job.workers)
-        self.context = Context(tasks, scenario.seed, team.rank, team.size, team.stopwatch)
+        start = scenario.start.controller if scenario.start else None
+        self.context = Context(tasks, scenario.seed, team.rank, team.size, team.stopwatch, start)
         self.space = scenario.settings.space
         self.learner = scenario.settings.build(self.context)
         rng = self.context.rng("hyperparameters")
@@ -129,6 +130,6 @@ class _Training:
             "learner": scenario.learner,
             "options": dict(self.job.design.setup.options),
             "training_set": [problem.name for problem in scenario.problems],
-            "training_families": sorted({problem.family for problem in scenario.problems}),
+            "training_families": scenario.families,
             "rl_workers": self.job.workers.count,
         }

@@ -1,0 +1,69 @@
+"""Policies with a structure that suits evolution, stored as ordinary networks.
+
+Final results are noisy, so an evolution strategy learns quickly only along directions that mean
+something. Here an action is a schedule over the run, plus a linear response to the features, plus
+a small free network. A gene of 1 is a typical step for each of them.
+"""
+
+import numpy as np
+
+from pcmpi.controllers.neural import Neural
+from pcmpi.core.arrays import Floats
+from pcmpi.core.policy import Architecture
+
+_LIFT = 4.0
+"""Added to a feature, so that it passes a ReLU unchanged."""
+
+
+class Blueprint:
+    """Maps genes to the weights of a network with one hidden layer.
+
+    That layer holds a ramp for each piece of the schedule, a copy of each feature, and ``free``
+    units of its own. Without a feature named ``progress`` the schedule is a constant.
+    """
+
+    def __init__(self, plain: Architecture, free: int, knots: int, feedback: float) -> None:
+        self._inputs, self._outputs = len(plain.features), len(plain.parameters)
+        self._clock = plain.features.index("progress") if "progress" in plain.features else None
+        self._times = np.linspace(-1, 1, 1 if self._clock is None else knots)
+        self._free, self._feedback = free, feedback
+        hidden = len(self._times) - 1 + self._inputs + free
+        self.architecture = Architecture(**vars(plain) | {"hidden": (hidden,)})
+        self._shapes = [
+            (len(self._times), self._outputs),
+            (self._inputs, self._outputs),
+            (free, self._outputs),
+            (self._inputs + 1, free),
+        ]
+
+    def first_genes(self, ends: Floats, rng: np.random.Generator) -> Floats:
+        """A policy that goes straight from one action to another, (2, output), and ignores the rest."""
+        line = np.linspace(*ends, len(self._times))
+        genes = [np.zeros(shape) for shape in self._shapes]
+        genes[0], genes[3] = (
+            np.arctanh(np.clip(line, -0.95, 0.95)),
+            3 * rng.normal(size=genes[3].shape),
+        )
+        return np.concatenate([part.ravel() for part in genes])
+
+    def policies(self, genes: Floats) -> Neural:
+        """From (member, gene)."""
+        count, ramps = len(genes), len(self._times) - 1
+        parts = np.split(genes, np.cumsum([np.prod(shape) for shape in self._shapes])[:-1], axis=1)
+        knots, linear, mixing, free = (
+            part.reshape(count, *shape) for part, shape in zip(parts, self._shapes, strict=True)
+        )
+        linear = linear * (self._feedback / np.sqrt(self._inputs))
+        mixing = mixing * (self._feedback / np.sqrt(max(self._free, 1)))
+        # Each layer is its matrix, with the biases as one more row.
+        fixed = np.zeros((count, self._inputs + 1, ramps + self._inputs))
+        fixed[:, :-1, ramps:], fixed[:, -1, ramps:] = np.eye(self._inputs), _LIFT
+        if ramps:
+            fixed[:, self._clock, :ramps], fixed[:, -1, :ramps] = 1, -self._times[:-1]
+        first = np.concatenate([fixed, free * (0.6 / np.sqrt(self._inputs))], axis=2)
+        slopes = np.diff(knots, axis=1) * (ramps / 2)
+        bends = np.diff(slopes, axis=1, prepend=0)
+        biases = knots[:, :1] - _LIFT * linear.sum(axis=1, keepdims=True)
+        second = np.concatenate([bends, linear, mixing, biases], axis=1)
+        weights = np.hstack([first.reshape(count, -1), second.reshape(count, -1)])
+        return Neural(self.architecture, weights.astype(np.float32))

@@ -1,0 +1,109 @@
+"""The package as a user gets it."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pcmpi as api
+from tests.support import CHECKOUT, pcmpi, python, write_study
+
+HEAVY = {"numba", "scipy", "h5py", "pandas", "torch", "mpi4py"}
+HELP = "sys.argv = ['pcmpi', '--help']\ntry: import pcmpi.__main__\nexcept SystemExit: pass"
+WORKER = (
+    "from functools import partial; from pcmpi.rollouts import tasks, workers; import pcmpi\n"
+    "from pcmpi.search.setup import Setup; from tests.support import untrained, seeds\n"
+    "w, s, p = workers.Workers(1), Setup('de'), pcmpi.problem('cec2017:f1:d10')\n"
+    "tasks.ControlTask(s, p, w).score(untrained(s, p), seeds(1))\n"
+    "print(*w.map([partial(eval, 'list(__import__(\"sys\").modules)')])[0]); sys.exit()"
+)
+
+
+@pytest.mark.parametrize(
+    ("program", "absent"),
+    [
+        ("import pcmpi", HEAVY),
+        (HELP, HEAVY),
+        ("import pcmpi; pcmpi.minimize(sum, [(0, 1)])", {"torch", "mpi4py", "pandas"}),
+        (WORKER, {"torch", "mpi4py"}),
+    ],
+    ids=["import", "help", "minimize", "worker"],
+)
+def test_heavy_libraries_load_only_where_needed(program, absent):
+    loaded = set(python(f"import sys\n{program}\nprint(*sys.modules)").split())
+    assert "pcmpi" in loaded
+    assert not loaded & absent
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "problem"),
+    [
+        *((name, "generated:9001:d10") for name in ("de", "hclpso", "fss", "pbest")),
+        ("ga", "knapsack:3"),
+        ("aco", "tsp:20"),
+    ],
+)
+def test_every_pretrained_policy_beats_random_control(algorithm, problem):
+    sign = api.problem(problem).sign
+    ours, random = (
+        sign * api.evaluate(algorithm, problem, c, 12).best for c in ("pretrained", "random")
+    )
+    assert np.median(ours) < np.median(random)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/minimize.md", "docs/extending.md"])
+def test_the_docs_examples_run(page, tmp_path):
+    """A block that opens with a file's name is saved under it, and the other Python blocks run."""
+    programs = []
+    for language, text in re.findall(
+        r"```(python|toml)\n(.*?)```", (CHECKOUT / page).read_text(), re.DOTALL
+    ):
+        if name := re.match(r"# (\w+\.(py|toml))\n", text):
+            (tmp_path / name[1]).write_text(text)
+        elif language == "python":
+            programs.append(text)
+    assert python("\n".join(programs), cwd=tmp_path)
+    for study in tmp_path.glob("*.toml"):
+        pcmpi("run", study, "-o", tmp_path / "out")
+        table = pd.read_csv(tmp_path / "out" / "runs.csv")
+        assert {"selected_climber", "own_parts:Cooling"} <= set(table["controller"])
+        assert "own_parts:Annealer: results" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]:
+        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / link).exists(), f"{page.name} links to {link}"
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_outside_the_checkout_works_read_only(source, tmp_path, small_disk, finished):
+    copy = tmp_path / "source"
+    shutil.copytree(
+        CHECKOUT / "pcmpi", copy / "pcmpi", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    for name in ("setup.cfg", "pyproject.toml", "README.md"):
+        shutil.copy(CHECKOUT / name, copy)
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    if source == "git":
+        git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+        for step in (["init"], ["add", "."], ["commit", "--message=Test"]):
+            subprocess.run([*git, *step], check=True, capture_output=True)
+        package = f"git+{copy.as_uri()}"
+    else:
+        subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, copy], check=True)
+        (package,) = tmp_path.glob("*.whl")
+    subprocess.run([*pip, "install", "--no-deps", "--target", small_disk, package], check=True)
+    subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
+    outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(small_disk)}}
+    program = "import pcmpi; print(pcmpi.__file__, pcmpi.minimize(sum, [(1, 2)] * 2).fun)"
+    place, value = python(program, **outside).split()
+    assert (place.startswith(str(small_disk)), float(value)) == (True, pytest.approx(2))
+    if source == "wheel":
+        pcmpi("run", write_study(tmp_path), "-o", "out", **outside)
+        assert (tmp_path / "out" / "runs.csv").read_text() == (finished / "runs.csv").read_text()

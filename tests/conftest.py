@@ -1,0 +1,66 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from pcmpi.core.machine import ONE_THREAD
+from pcmpi.rollouts.workers import Workers
+from tests.support import pcmpi, write_study, write_switched_study
+
+os.environ.update(ONE_THREAD)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    if not (folder := os.environ.get("PCMPI_REFERENCE_DATA")):
+        pytest.skip("PCMPI_REFERENCE_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def workers():
+    with Workers(2) as processes:
+        yield processes
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """The tiny study, run once. Tests that change it take a copy."""
+    folder = tmp_path_factory.mktemp("finished")
+    pcmpi("run", write_study(folder), "-o", folder / "out")
+    return folder / "out"
+
+
+@pytest.fixture
+def copy_of_finished(finished, tmp_path):
+    return Path(shutil.copytree(finished, tmp_path / "out"))
+
+
+@pytest.fixture(scope="session")
+def long_training():
+    return {"training": {"epochs": 24, "checkpoint_seconds": 0}}
+
+
+@pytest.fixture(scope="session")
+def undisturbed(tmp_path_factory, long_training):
+    """runs.csv of the study that the tests of kills and of SLURM must reproduce."""
+    folder = tmp_path_factory.mktemp("undisturbed")
+    pcmpi("run", write_switched_study(folder, **long_training), "-o", folder / "out")
+    return (folder / "out" / "runs.csv").read_text()
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A file system of its own, of 20 MB."""
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", disk]
+    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("cannot mount a tmpfs here")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pcmpi
+from pcmpi.controllers.adaptive import JDE, Shade
+from pcmpi.controllers.neural import Neural, forward
+from pcmpi.core.policy import Architecture, initial_weights
+from pcmpi.learners.similarity import activations
+from pcmpi.search.setup import Setup
+from pcmpi.search.stepper import Search
+from tests.support import seeds, untrained
+
+PROBLEM = pcmpi.problem("cec2017:f5:d10")
+
+
+@given(st.lists(st.integers(1, 70), min_size=2, max_size=5))
+def test_the_forward_pass_is_a_relu_network(sizes):
+    rng = np.random.default_rng(0)
+    weights, features = 2 * initial_weights(sizes, rng), rng.normal(size=(3, sizes[0])).astype("f4")
+    shape = Architecture("", ("",) * sizes[0], tuple(sizes[1:-1]), ("",) * sizes[-1], (), 1)
+    found = forward(weights[None], np.zeros(3, int), np.array(sizes), features)
+    np.testing.assert_allclose(found, activations(Neural(shape, weights), features)[-1], atol=1e-5)
+
+
+def test_a_decision_holds_for_its_interval():
+    policy = untrained(Setup("de"), PROBLEM, interval=10)
+    weights = pcmpi.evaluate("de", PROBLEM, policy, runs=1, iterations=30).schedule[0, 1:, 0]
+    assert [len(set(held)) for held in weights.reshape(3, 10)] == [1, 1, 1]
+    assert len(set(weights)) == 3
+
+
+def test_a_diverged_policy_never_passes_nan_to_the_algorithm():
+    policy = untrained(Setup("de"), PROBLEM)
+    policy.weights[:] = np.nan
+    assert np.isfinite(pcmpi.evaluate("de", PROBLEM, policy, runs=2, iterations=5).schedule).all()
+
+
+def test_human_schedules_are_straight_lines():
+    schedule = pcmpi.evaluate("hclpso", PROBLEM, "human", runs=1).schedule[0]
+    np.testing.assert_allclose(schedule[[0, 15, 30], 0], [0.99, 0.595, 0.2], atol=0.003)
+
+
+def test_random_control_covers_its_ranges():
+    schedule = pcmpi.evaluate("de", PROBLEM, "random", 60, 30, ranges={"F": (1, 2)}).schedule
+    np.testing.assert_allclose(np.quantile(schedule[..., 0], [0, 0.5, 1]), [1, 1.5, 2], atol=0.03)
+
+
+def started(rule):
+    search = Search(Setup("de", population=4000), PROBLEM.space, seeds(1))
+    rule.start(search)
+    return search
+
+
+def test_jde_redraws_a_tenth_and_keeps_what_paid():
+    search = started(rule := JDE())
+    values = rule.act(search)
+    assert (values[0] != 0.5).mean() == pytest.approx(0.1, abs=0.02)
+    paid = np.arange(4000) < 2000
+    rule.feedback(values, paid[None].astype(float))
+    search.iteration = 1
+    kept = (rule.act(search) == values)[0, 0]
+    assert kept[paid & (values[0, 0] != 0.5)].mean() > 0.8
+    assert not kept[~paid & (values[0, 0] != 0.5)].any()
+
+
+def test_shade_moves_towards_successful_values():
+    search = started(rule := Shade())
+    gains = np.zeros((1, 4000))
+    values = np.full((2, 1, 4000), 0.1)
+    gains[0, :2], values[:, 0, :2] = [1, 3], [[0.4, 0.8], [0.2, 0.8]]
+    for _ in range(4000):
+        rule.feedback(values, gains)
+    lehmer = (0.4**2 + 3 * 0.8**2) / (0.4 + 3 * 0.8)
+    np.testing.assert_allclose(np.median(rule.act(search), axis=2)[:, 0], [lehmer, 0.65], atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "controller", "cause"),
+    [
+        ("de", {"F": 0.5}, "CR needs a value in"),
+        ("de", {"F": 9, "CR": 0.5}, "F needs a value in"),
+        ("de", {"F": 0.5, "Cr": 0.5}, "unknown parameter 'Cr'"),
+        ("de", "randm", "did you mean 'random'"),
+        ("fss", "jde", "only DE's F and CR"),
+        ("de", 3, "is no controller"),
+    ],
+)
+def test_unusable_controllers_are_refused(algorithm, controller, cause):
+    with pytest.raises(pcmpi.InputError, match=cause):
+        pcmpi.evaluate(algorithm, PROBLEM, controller)

@@ -1,0 +1,24 @@
+import os
+import subprocess
+import sys
+
+from tests.support import python
+
+DRAW = "import numpy; from pcmpi.core.random import streams; print(streams(numpy.ones(1, 'u8'), 0))"
+
+
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    blocked = os.environ | {"PCMPI_CACHE_DIR": str(tmp_path / "file" / "cache")}
+    assert python(DRAW, env=blocked) == python(DRAW)
+
+
+def test_many_cold_processes_share_one_cache(tmp_path):
+    shared = os.environ | {"PCMPI_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", DRAW]
+    started = [
+        subprocess.Popen(command, env=shared, stdout=subprocess.PIPE, text=True) for _ in range(4)
+    ]
+    outputs = {process.communicate()[0] for process in started}
+    assert outputs == {python(DRAW, env=shared)}
+    assert list(tmp_path.rglob("*.nbc"))

@@ -1,0 +1,96 @@
+import json
+import signal
+import subprocess
+
+import psutil
+import pytest
+
+from tests.launch.kills import committed_epochs, read_everything, roles
+from tests.support import (
+    PCMPI,
+    is_alive,
+    pcmpi,
+    shared_memory_files,
+    wait_for,
+    write_study,
+    write_switched_study,
+)
+
+
+def test_a_run_survives_or_resumes_from_every_kind_of_kill(tmp_path, undisturbed, long_training):
+    study, out, before = (
+        write_switched_study(tmp_path, **long_training),
+        tmp_path / "out",
+        shared_memory_files(),
+    )
+    (tmp_path / "slow").touch()
+    for victim in ("command", "interrupt", "worker", "rank", "launcher"):
+        reached = committed_epochs(out)
+        command = subprocess.Popen([*PCMPI, "run", study, "-o", out], stdout=subprocess.DEVNULL)
+        wait_for(lambda reached=reached: committed_epochs(out) > reached)
+        if victim == "command":
+            assert (
+                "already being run by process"
+                in pcmpi("run", study, "-o", out, succeeds=False).stderr
+            )
+            assert "running" in {
+                task["state"] for task in json.loads(pcmpi("status", out, "--json").stdout)
+            }
+        family = psutil.Process(command.pid).children(recursive=True)
+        if victim in ("command", "interrupt"):
+            command.send_signal(signal.SIGKILL if victim == "command" else signal.SIGINT)
+        else:
+            roles(family)[victim][-1].kill()
+        wait_for(lambda family=family: not any(map(is_alive, family)), 60)
+        if victim == "launcher":
+            # The command starts the ranks again by itself.
+            (tmp_path / "slow").unlink()
+            assert command.wait(300) == 0
+        else:
+            family = psutil.Process(command.pid).children(recursive=True)
+            command.kill()
+            command.wait()
+            wait_for(lambda family=family: not any(map(is_alive, family)), 60)
+        read_everything(out)
+    assert (out / "runs.csv").read_text() == undisturbed
+    assert shared_memory_files() <= before
+    assert not list(out.rglob("*.tmp"))
+
+
+def test_too_little_disk_is_refused_before_any_compute(small_disk):
+    result = pcmpi("run", "demo", "-o", small_disk / "out", succeeds=False)
+    assert "MB are free" in result.stderr
+    assert not list(small_disk.iterdir())
+
+
+def test_a_disk_that_fills_up_loses_no_checkpoint(small_disk, tmp_path, undisturbed, long_training):
+    study, out = write_switched_study(tmp_path, **long_training), small_disk / "out"
+    (tmp_path / "slow").touch()
+    with subprocess.Popen(
+        [*PCMPI, "run", study, "-o", out], stderr=subprocess.PIPE, text=True
+    ) as command:
+        reached = wait_for(lambda: committed_epochs(out))
+        with pytest.raises(OSError, match="No space"):
+            (small_disk / "filler").write_bytes(bytes(30_000_000))
+        assert "MB are free" in command.stderr.read()
+    assert command.returncode
+    read_everything(out)
+    assert committed_epochs(out) >= reached
+    (small_disk / "filler").unlink()
+    (tmp_path / "slow").unlink()
+    pcmpi("run", study, "-o", out)
+    assert (out / "runs.csv").read_text() == undisturbed
+
+
+def test_an_unwritable_folder_is_named(small_disk, tmp_path):
+    subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
+    (line,) = pcmpi(
+        "run", write_study(tmp_path), "-o", small_disk / "out", succeeds=False
+    ).stderr.splitlines()
+    assert "Read-only file system" in line
+    assert "FAILED  file system" in pcmpi("doctor", "-o", small_disk, succeeds=False).stdout
+
+
+def test_doctor_passes_here(tmp_path):
+    assert "joins 2 ranks" in pcmpi("doctor", "-o", tmp_path).stdout
+    assert not list(tmp_path.iterdir())

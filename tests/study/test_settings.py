@@ -1,0 +1,89 @@
+import os
+
+import pytest
+
+from pcmpi.launch.single import scenarios_in_order
+from pcmpi.study.loading import load_study, study_text
+from pcmpi.study.planning import plan_study
+from tests.support import CHECKOUT, pcmpi, write_study
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("pbt.wrokers=4", "unknown key 'pbt.wrokers'; did you mean 'workers'?"),
+        ("learner.td3.tua.low=1", "unknown key 'learner.td3.tua'; did you mean 'tau'?"),
+        ("pbt.quantile=0.9", "pbt.quantile = 0.9: input should be less than or equal to 0.5"),
+        ('problems=["cec2017:f31:d10"]', "not f31"),
+        ('problems=["nowhere.tsp"]', "unknown problem"),
+        ('algorithms=["dee"]', "unknown algorithm 'dee'; did you mean 'de'?"),
+        ('algorithms=["ga"]', "none of the problems suits ga"),
+        ("algorithm.de.ranges.G=[0, 1]", "de has no parameter 'G'"),
+        ("learner.td3.state=compcat", "unknown state 'compcat'"),
+        ("population=2", "a population of at least 4"),
+        ("seed", "--set takes key=value"),
+    ],
+)
+def test_bad_settings_give_one_line_and_write_nothing(tmp_path, change, message):
+    result = pcmpi("run", "demo", "-o", tmp_path / "out", "--set", change, succeeds=False)
+    (line,) = result.stderr.splitlines()
+    assert message in line
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_missing_mpi_library_gives_one_line_and_writes_nothing(tmp_path):
+    environment = os.environ | {"MPI4PY_LIBMPI": "libnothing.so"}
+    result = pcmpi("run", "demo", "-o", tmp_path / "out", succeeds=False, env=environment)
+    (line,) = result.stderr.splitlines()
+    assert "no MPI library" in line
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_folder_with_someone_elses_files_is_not_overwritten(tmp_path):
+    (tmp_path / "runs.csv").write_text("mine")
+    assert "would be overwritten" in pcmpi("run", "demo", "-o", tmp_path, succeeds=False).stderr
+
+
+@pytest.mark.parametrize("source", ["full", "thesis"])
+def test_presets_expand_to_the_133_scenarios(source, tmp_path):
+    planned = plan_study(load_study(source), tmp_path)
+    sizes = [
+        len(planned.design(t).scenarios[t.subject].problems) for t in scenarios_in_order(planned)
+    ]
+    assert sizes[:133] == [1] * 133
+    assert min(sizes[133:], default=2) > 1
+
+
+def test_every_problem_has_generalists_that_never_saw_it(tmp_path):
+    for design in plan_study(load_study("full"), tmp_path).designs.values():
+        generalists = [s for s in design.scenarios.values() if len(s.problems) > 1]
+        assert all(any(p.family not in s.families for s in generalists) for p in design.problems)
+
+
+@pytest.mark.parametrize(
+    "source", ["demo", "full", "thesis", *sorted(CHECKOUT.glob("jobs/*.toml"))], ids=str
+)
+def test_a_resolved_study_has_the_same_tasks(source, tmp_path):
+    study = load_study(source)
+    (tmp_path / "resolved.toml").write_text(study_text(study))
+    again = load_study(tmp_path / "resolved.toml")
+    assert plan_study(again, tmp_path).plan.tasks == plan_study(study, tmp_path).plan.tasks
+
+
+def test_a_change_for_all_algorithms_replaces_one_algorithms_own(tmp_path):
+    path = write_study(tmp_path, algorithm={"de": {"training": {"epochs": 9}, "runs": 4}})
+    de = load_study(path, ["training.epochs=2"]).for_algorithm("de")
+    assert (de.training.epochs, de.runs) == (2, 4)
+
+
+def test_paths_are_relative_to_the_study_file(tmp_path):
+    (tmp_path / "maps").mkdir()
+    for name, x in (("a", 3), ("b", 4)):
+        (tmp_path / "maps" / f"{name}.csv").write_text(f"x,y\n0,0\n{x},0\n0,5\n")
+    study = load_study(write_study(tmp_path, algorithms=["aco"], problems=["maps/*.csv"]))
+    assert plan_study(study, tmp_path).plan.variants[0].problems == {"aco": ["a", "b"]}
+
+
+def test_worker_counts_are_in_no_fingerprint(tmp_path):
+    plans = [plan_study(load_study("demo", [f"pbt.rl_workers={n}"]), tmp_path).plan for n in (1, 3)]
+    assert len({tuple(task.fingerprint for task in plan.tasks.values()) for plan in plans}) == 1

@@ -1,0 +1,127 @@
+"""What many tests need: a tiny study, the real command, and ways to watch processes."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import tomli_w
+
+from pcmpi.controllers.neural import Neural
+from pcmpi.core.policy import initial_weights
+from pcmpi.core.settings import merged
+from pcmpi.launch.local import find_mpiexec, mpi_environment
+from pcmpi.rollouts.tasks import ControlTask
+from pcmpi.rollouts.workers import Workers
+
+CHECKOUT = Path(__file__).parents[1]
+PCMPI = [sys.executable, "-m", "pcmpi"]
+OFF_POLICY = {
+    "hidden": [8],
+    "interval": 5,
+    "rounds": 1,
+    "episodes": 6,
+    "buffer_episodes": 12,
+    "updates": 4,
+    "batch_size": 16,
+    "trial_runs": 4,
+}
+TINY = {
+    "algorithms": ["de"],
+    "problems": ["cec2017:f1:d10", "cec2017:f5:d10", "cec2017:f12:d10"],
+    "population": 12,
+    "iterations": 20,
+    "runs": 6,
+    "training": {"epochs": 3},
+    "pbt": {"workers": 2, "interval": 1, "quantile": 0.5},
+    "learner": {"td3": OFF_POLICY},
+    "validation": {"runs": 2, "shortlist": 2, "shortlist_runs": 3},
+    "tuning": {"runs": 60, "configurations": 6, "first_test": 3, "survivors": 2},
+}
+# Objectives that a test can slow down or break, by leaving a file beside the module.
+SWITCHED_OBJECTIVES = """
+import sys
+import time
+from pathlib import Path
+
+import pcmpi
+
+HERE = Path(__file__).parent
+
+
+def make(name, power):
+    def function(x):
+        if (HERE / "slow").exists():
+            time.sleep(0.01)
+        if (HERE / f"break-{name}").exists() and sys.argv[0] == "-c":  # Only in a worker.
+            raise ZeroDivisionError("the simulation broke")
+        return (abs(x - 1) ** power).sum(axis=0)
+
+    return pcmpi.objective(function, [(-5, 5)] * 3, vectorized=True, optimum=0)
+
+
+bowl, cone = make("bowl", 2), make("cone", 1)
+"""
+
+
+def write_study(folder, **changes):
+    path = Path(folder, "tiny.toml")
+    path.write_text(tomli_w.dumps(merged(TINY, changes)))
+    return path
+
+
+def write_switched_study(folder, **changes):
+    Path(folder, "switched.py").write_text(SWITCHED_OBJECTIVES)
+    usual = {"problems": ["switched:bowl", "switched:cone"], "controllers": ["tuned", "random"]}
+    return write_study(folder, **merged(usual, changes))
+
+
+def pcmpi(*arguments, succeeds=True, ranks=None, **options):
+    command = [*PCMPI, *map(str, arguments)]
+    if ranks:
+        command = [find_mpiexec()[0], "-n", str(ranks), *command]
+        options["env"] = mpi_environment()
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert (result.returncode == 0) == succeeds, result.stdout + result.stderr
+    return result
+
+
+def python(program, *arguments, **options):
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def wait_for(condition, seconds=180, pause=0.05):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(pause)
+    return result
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def shared_memory_files():
+    return set(os.listdir("/dev/shm")) if Path("/dev/shm").is_dir() else set()  # noqa: PTH208
+
+
+def seeds(count, first=0):
+    return np.arange(first, first + count, dtype=np.uint64)
+
+
+def untrained(setup, problem, state="compact", hidden=(16, 16), interval=1, members=1):
+    architecture = ControlTask(setup, problem, Workers(0)).architecture(state, hidden, interval)
+    rng = np.random.default_rng(0)
+    return Neural(
+        architecture, [3 * initial_weights(architecture.sizes, rng) for _ in range(members)]
+    )
