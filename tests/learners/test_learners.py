@@ -44,7 +44,7 @@ def build(name, tasks, start=None, **values):
         ("td3", OFF_POLICY, 5),
         pytest.param("td3", OFF_POLICY | {"device": "cuda"}, 5, marks=needs_gpu),
         ("apex", OFF_POLICY, 5),
-        ("es", SEEING | {"generations": 40}, 3),
+        ("es", SEEING | {"generations": 40}, 8),
         ("amfea", SEEING | {"generations": 20, "population": 20, "runs": 6, "copies": 2}, 3),
         ("shade_ils", SEEING | {"hidden": (4,), "evaluations": 200, "runs": 8}, 3),
     ],

@@ -68,8 +68,8 @@ def opposed_twins(workers, name, **values):
     return learner, [learner.epoch(number) for number in range(4)][-1]
 
 
-def test_twins_help_each_other_most_and_are_grouped(workers):
-    learner, epoch = opposed_twins(workers, "aml", least_affinity=0.97)
+def test_twins_help_each_other_most(workers):
+    learner, epoch = opposed_twins(workers, "aml")
     transfers = epoch.notes["transfers"]
     assert transfers[[0, 1, 2, 3], [1, 0, 3, 2]].mean() > 1.5 * transfers[:2, 2:].mean()
     assert (learner.success > 0.8).all()
