@@ -1,4 +1,4 @@
-"""Which study's pool has the better top policies? Usage: python analysis/compare_studies.py DIR..."""
+"""Whose top policies are better? Usage: python analysis/compare_studies.py DIR..."""
 
 import sys
 

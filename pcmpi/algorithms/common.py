@@ -23,7 +23,8 @@ def require_population(population: int, least: int) -> None:
 
 def scatter(box: Box, keys: Keys, columns: Floats) -> None:
     """Fill (run, dimension, individual) uniformly from the box's start region."""
-    _scatter(box.lower, box.upper, *map(float, box.start_region), keys, columns)
+    start, stop = map(float, box.start_region)
+    _scatter(box.lower, box.upper, start, stop, keys, columns)
 
 
 @kernel

@@ -89,7 +89,7 @@ class Study:
         return _stacked(frames, [*RUN_KEYS, "progress", "parameter", "value"])
 
     def selections(self) -> pd.DataFrame:
-        """Which policy each learned controller is, and how high it stood on the held-out problem."""
+        """Each learned controller's policy, and how high it stood on the held-out problem."""
         columns = ["problem", "controller", *_ORIGIN]
         frames = [
             pd.DataFrame({"algorithm": name} | {c: record.arrays[f"entries/{c}"] for c in columns})

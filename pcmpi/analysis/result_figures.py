@@ -1,5 +1,7 @@
 """Figures of one algorithm's test runs."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -48,8 +50,8 @@ def critical_differences(mean_costs: pd.DataFrame) -> Figure:
     depth = len(groups) * 0.5 + (count + 1) // 2 + 1
     figure = Figure((WIDTH, 0.9 + 0.24 * depth), layout="constrained")
     axes = figure.add_subplot()
-    for level, (first, last) in enumerate(groups, start=1):
-        axes.plot(places[[first, last]], [level * 0.5] * 2, color=COLOURS[1], linewidth=3.5)
+    for bar, (first, last) in enumerate(groups, start=1):
+        axes.plot(places[[first, last]], [bar * 0.5] * 2, color=COLOURS[1], linewidth=3.5)
     for k, (place, name) in enumerate(zip(places, mean_costs.columns[order], strict=True)):
         left = k < count / 2
         level, edge = len(groups) * 0.5 + 1 + min(k, count - 1 - k), 0.9 if left else count + 0.1
@@ -148,7 +150,11 @@ def place_in_pool(selections: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(1, 1, 2.9)
     styles = {}
     for k, (name, rows) in enumerate(selections.groupby("controller", sort=False)):
-        look = {"color": COLOURS[k % len(COLOURS)], "marker": "ox+s^vD"[k % 7], "linestyle": ""}
+        look: dict[str, Any] = {
+            "color": COLOURS[k % len(COLOURS)],
+            "marker": "ox+s^vD"[k % 7],
+            "linestyle": "",
+        }
         styles[f"{name} ({rows['top_share'].mean():.0%})"] = look
         rows = rows[rows["problem"].isin(problems)]
         axes.plot(problems.get_indexer(rows["problem"]), 100 * rows["top_share"], **look)

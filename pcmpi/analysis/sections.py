@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from pcmpi.analysis import comparisons, pools, result_figures, training_figures
 from pcmpi.analysis.frames import Study
 from pcmpi.store.files import slug
 
+Content: TypeAlias = pd.DataFrame | Callable[[], Figure]
+
 
 @dataclass(frozen=True)
 class Item:
@@ -20,7 +23,7 @@ class Item:
     name: str
     title: str
     caption: str
-    content: pd.DataFrame | Callable[[], Figure]
+    content: Content
     folded: bool = False
 
 
@@ -60,8 +63,8 @@ def results(study: Study, algorithm: str, pairs: pd.DataFrame) -> Iterator[Item]
     runs = study.runs().query("algorithm == @algorithm")
     pairs = pairs[pairs["algorithm"] == algorithm]
 
-    def item(name: str, title: str, caption: str, content: object, folded: bool = False) -> Item:
-        return Item(f"{slug(algorithm)}-{name}", title, caption, content, folded)  # type: ignore[arg-type]
+    def item(name: str, title: str, caption: str, content: Content, folded: bool = False) -> Item:
+        return Item(f"{slug(algorithm)}-{name}", title, caption, content, folded)
 
     yield item(
         "errors",

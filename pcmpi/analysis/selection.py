@@ -52,7 +52,7 @@ class Standings:
     def scores(self, candidates: Bools, problems: Bools) -> Floats:
         """(policy,): the mean share beaten over those problems, or -inf for no candidate."""
         total, count = np.zeros((2, len(candidates)))
-        for problem in np.flatnonzero(problems):
+        for problem in np.flatnonzero(problems).tolist():
             rivals = candidates & self.counted[:, problem]
             total += rivals * self.shares(problem, rivals)
             count += rivals
@@ -115,7 +115,7 @@ class ValidatedPool:
     @cached_property
     def sound(self) -> Bools:
         """(policy,): not diverged."""
-        return ~np.isnan(self.best).all(axis=(1, 2))
+        return np.count_nonzero(~np.isnan(self.best), axis=(1, 2)) > 0
 
     def standings(self, rule: Rule, own_problems: bool) -> Standings:
         return Standings(self.best, self.reached, ~self.seen | own_problems, rule)

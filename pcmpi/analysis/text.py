@@ -26,7 +26,7 @@ def shown(value: object) -> str:
     if isinstance(value, float | np.floating):
         if np.isnan(value):
             return "n/a"
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.4g}"
+        return f"{value:,.0f}" if 1000 <= abs(float(value)) < 1e7 else f"{value:.4g}"
     return str(value)
 
 

@@ -1,4 +1,4 @@
-"""scipy's constraint objects, as costs that rank every infeasible point below every feasible one."""
+"""scipy's constraints, as costs that rank every infeasible point below every feasible one."""
 
 from collections.abc import Callable
 from typing import Any

@@ -55,7 +55,7 @@ class Optimizer:
         self._session = Session(setup, variables, controller, seed, first, restarts=True)
         self._asked: list[Floats] = []
         self._told: list[Floats] = []
-        # A file names only built-in parts, so that loading one never imports or reads anything else.
+        # A file names only built-in parts, so loading one never imports or reads anything else.
         built_in = isinstance(controller, str) and controller in (
             "pretrained",
             *BUILT_IN["controller"],

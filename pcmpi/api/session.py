@@ -111,7 +111,7 @@ class Session:
         return cost, position.copy()
 
     def ask(self) -> Floats:
-        """The search's own (n, dimension) candidates, which ``variables.decoded`` makes the user's."""
+        """The search's own (n, dimension) candidates, before ``variables.decoded``."""
         if self._must_restart:
             self._earlier_best, self._spent = self.best(), self.evaluations
             self._begin()

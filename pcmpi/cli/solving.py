@@ -66,7 +66,8 @@ def solve_and_show(
     else:
         known = "" if problem.optimum is None else f" (the optimum is {problem.optimum:.10g})"
         print(
-            f"{problem.name}: {best:.10g}{known}, by {algorithm} in {answer['evaluations']:,} evaluations"
+            f"{problem.name}: {best:.10g}{known}, by {algorithm} in "
+            f"{answer['evaluations']:,} evaluations"
         )
         print(_described(problem, solution))
     if output:

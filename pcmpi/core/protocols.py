@@ -81,7 +81,7 @@ class Controller(Protocol):
     def start(self, search: SearchView) -> None: ...
 
     def act(self, search: SearchView) -> Floats:
-        """The next iteration's values, in a shape that broadcasts to (parameter, run, individual)."""
+        """The next iteration's values, which must broadcast to (parameter, run, individual)."""
 
     def feedback(self, parameters: Floats, gains: Floats) -> None:
         """Hear which values were used, and how far each (run, individual)'s cost fell."""

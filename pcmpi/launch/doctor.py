@@ -27,7 +27,7 @@ _GREETING = "ranks greeted each other"
 
 def checks(folder: Path, site: Site | None, patience: float) -> dict[str, Callable[[], str]]:
     """By name, calls that say what they found or raise InputError."""
-    found = {
+    found: dict[str, Callable[[], str]] = {
         "MPI library": lambda: local.find_mpiexec()[1],
         "file system": partial(_file_system, folder),
         "kernels": _kernels,

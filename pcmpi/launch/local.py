@@ -31,7 +31,10 @@ _OPEN_MPI = {
 
 def find_mpiexec() -> tuple[str, str]:
     """The launcher and the MPI library's name. Raises InputError if either is missing."""
-    ask = "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI; print(*MPI.get_vendor())"
+    ask = (
+        "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI;"
+        "name, version = MPI.get_vendor(); print(name, '.'.join(map(str, version)))"
+    )
     library = subprocess.run(
         [sys.executable, "-c", ask], capture_output=True, text=True, check=False
     )

@@ -45,7 +45,7 @@ def statuses(plan: Plan) -> list[Status]:
                 *name, "running", owner.progress, owner.seconds_left(), owner.job, log=log
             )
         if failure := state.failure():
-            return Status(*name, "failed", job=job, **failure)
+            return Status(*name, "failed", job=job, cause=failure["cause"], log=failure["log"])
         if active:
             return Status(*name, "queued", job=job, log=log)
         if snapshot.current(task):

@@ -111,7 +111,7 @@ class AMFEA(Learner):
             skills, helpers
         ]
         crossed |= (helpers == skills)[:, None] & self.space.uses[skills]
-        # A child's task is that of either parent, so half the time its crossed layers are the mate's.
+        # A child may take either parent's task, so half are on the side of the other parent.
         imitates = rng.random((len(parents), 1)) < 0.5
         near, far = (
             np.where(imitates, parents[mates], parents),

@@ -1,4 +1,4 @@
-"""AML-MFEA: meta-models for groups of similar tasks, as one ensemble (Martinez, 2023, chapter 5)."""
+"""AML-MFEA: meta-models for groups of tasks, as one ensemble (Martinez, 2023, chapter 5)."""
 
 from dataclasses import replace
 
@@ -109,7 +109,9 @@ class AML(AMFEA):
             self.context.seeds("meta", group, *when, runs=self.settings.runs),
         )
         with self.context.stopwatch("collect"):
-            results = [self.judge(k, stack, seeds) for k in np.flatnonzero(self.groups == group)]
+            results = [
+                self.judge(k, stack, seeds) for k in np.flatnonzero(self.groups == group).tolist()
+            ]
         places = 1 - share_beaten(*np.transpose(results))
         parents[:] = everyone[
             np.lexsort((places.std(axis=1), places.sum(axis=1).round(9)))[: len(parents)]

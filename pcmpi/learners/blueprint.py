@@ -5,6 +5,8 @@ something. Here an action is a schedule over the run, plus a linear response to 
 a small free network. A gene of 1 is a typical step for each of them.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from pcmpi.controllers.neural import Neural
@@ -28,7 +30,7 @@ class Blueprint:
         self._times = np.linspace(-1, 1, 1 if self._clock is None else knots)
         self._free, self._feedback = free, feedback
         hidden = len(self._times) - 1 + self._inputs + free
-        self.architecture = Architecture(**vars(plain) | {"hidden": (hidden,)})
+        self.architecture = replace(plain, hidden=(hidden,))
         self._shapes = [
             (len(self._times), self._outputs),
             (self._inputs, self._outputs),
@@ -37,8 +39,8 @@ class Blueprint:
         ]
 
     def first_genes(self, ends: Floats, rng: np.random.Generator) -> Floats:
-        """A policy that goes straight from one action to another, (2, output), and ignores the rest."""
-        line = np.linspace(*ends, len(self._times))
+        """A plain schedule from one action to another, (2, output)."""
+        line = np.linspace(ends[0], ends[1], len(self._times))
         genes = [np.zeros(shape) for shape in self._shapes]
         genes[0], genes[3] = (
             np.arctanh(np.clip(line, -0.95, 0.95)),

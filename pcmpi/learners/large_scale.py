@@ -26,7 +26,7 @@ def shade(
     evaluations: int,
     rng: Generator,
 ) -> None:
-    """Current-to-pbest/1/bin with an archive. ``memory`` and ``slot`` are as in SHADE's controller."""
+    """Current-to-pbest/1/bin with an archive. ``memory`` and ``slot`` are SHADE's."""
     size, variables = population.shape
     archive = population.copy()
     for generation in range(evaluations // size):
@@ -58,7 +58,7 @@ def multiple_trajectory_search(
     evaluations: int,
     rng: Generator,
 ) -> float:
-    """MTS-LS1: a step down in one variable or half a step up, and smaller steps where neither pays."""
+    """MTS-LS1: a step down in one variable or half a step up, and smaller steps if neither pays."""
     for variable in np.resize(rng.permutation(len(point)), evaluations // 2):
         trials = np.tile(point, (2, 1))
         trials[:, variable] += steps[variable] * np.array([-1, 0.5])

@@ -21,7 +21,7 @@ class AMFEASettings(LearnerSettings):
     share_output: bool = True
     copies: Count = 1
     """Each task is present this many times. 2 is the paper's twin experiment."""
-    population: int = Field(12, ge=2, le=10_000)
+    population: int = Field(default=12, ge=2, le=10_000)
     """For each task."""
     generations: Count = 4
     runs: Count = 3
@@ -59,7 +59,7 @@ class AMLSettings(AMFEASettings):
     success_runs: Count = 10
     least_success: Share = 0.6
     least_affinity: Share = 0.8
-    meta_population: int = Field(6, ge=2, le=10_000)
+    meta_population: int = Field(default=6, ge=2, le=10_000)
     meta_generations: CountOrZero = 1
     adaptation_runs: Count = 10
     adaptation_generations: Count = 5
@@ -77,12 +77,12 @@ class AMLSettings(AMFEASettings):
 class ShadeILSSettings(LearnerSettings):
     hidden: tuple[Count, ...] = (8,)
     schedule: Literal["full", "down", "up", "a-down", "a-up"] = "a-up"
-    population: int = Field(10, ge=4, le=10_000)
-    evaluations: int = Field(100, ge=16)
+    population: int = Field(default=10, ge=4, le=10_000)
+    evaluations: int = Field(default=100, ge=16)
     """In a turn, half for SHADE and half for the local search."""
     tasks_per_turn: Count = 8
     runs: Count = 2
-    spread: float = Field(0.5, gt=0)
+    spread: float = Field(default=0.5, gt=0)
     """Of a fresh population around the best weights, and the local searches' first step."""
     start: str = ""
     """A policy to refine: a policy file, or a scenario's folder in a pool followed by ``#row``."""

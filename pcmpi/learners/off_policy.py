@@ -44,7 +44,7 @@ class OffPolicyLearner(Learner):
         self._steps = torch.from_numpy(self.buffer["steps"]).view(-1, width)
         self._last_reward = np.zeros(1)
         self._networks = {"actor": self.agent.actor.memory, "critics": self.agent.critics.memory}
-        # On the CPU these are the networks' own memory; on a GPU, copies kept in step by `learning`.
+        # On the CPU these are the networks' own memory. On a GPU, `learning` keeps them in step.
         self._arrays = {name: memory.cpu().numpy() for name, memory in self._networks.items()}
 
         # Updates come in bursts, so a period in environment steps becomes one in updates.
@@ -108,9 +108,10 @@ class OffPolicyLearner(Learner):
         buffer, settings, decisions = self.buffer, self.settings, self.decisions
         tasks = buffer["task"][slots] - 1
         signs = np.array([task.problem.sign for task in self.tasks])[tasks]
-        played = [buffer[name][slots] for name in ("leaders", "best", "reached")]
+        leaders, best, reached = (buffer[name][slots] for name in ("leaders", "best", "reached"))
+        episodes = Episodes(leaders, best, reached, tasks, signs)
         rewards = np.zeros((settings.buffer_episodes, decisions))
-        rewards[slots] = resolve("reward", settings.reward)(Episodes(*played, tasks, signs))
+        rewards[slots] = resolve("reward", settings.reward)(episodes)
         returns = np.zeros_like(rewards)
         for ahead in range(min(settings.return_steps, decisions)):
             returns[:, : decisions - ahead] += settings.discount**ahead * rewards[:, ahead:]

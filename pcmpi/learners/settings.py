@@ -81,7 +81,7 @@ class ApexSettings(ActorCriticSettings):
 class EvolutionSettings(LearnerSettings):
     hidden: tuple[CountOrZero] = (8,)
     """The free units, beside those of the schedule and the linear response."""
-    knots: int = Field(4, ge=2, le=100)
+    knots: int = Field(default=4, ge=2, le=100)
     feedback: Amount = 2.0
     """The size of steps in the response to features, beside steps in the schedule."""
     generations: Count = 50

@@ -43,7 +43,7 @@ def explore(
     resample: float,
     rng: np.random.Generator,
 ) -> dict[str, float]:
-    """Draw each hyperparameter anew with the chance ``resample``, or else scale it by 0.8 or 1.2."""
+    """Draw each hyperparameter anew with the chance ``resample``, or scale it by 0.8 or 1.2."""
     explored = {}
     for name, limits in space.items():
         # No factor moves a zero.

@@ -12,12 +12,12 @@ from pcmpi.pbt.team import Team
 
 
 class PBTSettings(Settings):
-    workers: int = Field(4, ge=1, le=1024)
+    workers: int = Field(default=4, ge=1, le=1024)
     """MPI ranks."""
-    rl_workers: int = Field(1, ge=1, le=1024)
+    rl_workers: int = Field(default=1, ge=1, le=1024)
     """Processes that each rank runs episodes on. They change only the time taken."""
     interval: Count = 2
-    quantile: float = Field(0.25, gt=0, le=0.5)
+    quantile: float = Field(default=0.25, gt=0, le=0.5)
     resample: Share = 0.25
 
 

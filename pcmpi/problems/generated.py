@@ -48,7 +48,7 @@ def generated(number: int, dimension: int) -> Composite:
 
 def _terms(dimension: int, in_blocks: bool, rng: np.random.Generator) -> list[Term]:
     matrix = _linear_map(dimension, rng)
-    blocks = min(rng.integers(2, 7), dimension // 2) if in_blocks else 1
+    blocks = min(int(rng.integers(2, 7)), dimension // 2) if in_blocks else 1
     functions = [_FUNCTIONS[k] for k in rng.choice(len(_FUNCTIONS), blocks, replace=False)]
     return [
         Term(function, SCALES[function] * 2 ** rng.uniform(-1, 1) * rows)

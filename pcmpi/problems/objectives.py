@@ -16,7 +16,8 @@ from pcmpi.core.spaces import Bits, Box, Space
 def box_from(bounds: Any) -> Box:
     """From (lower, upper) pairs, or from anything with ``lb`` and ``ub``, like scipy's Bounds."""
     if hasattr(bounds, "lb"):
-        return Box(*np.broadcast_arrays(bounds.lb, bounds.ub))
+        lower, upper = np.broadcast_arrays(bounds.lb, bounds.ub)
+        return Box(lower, upper)
     try:
         pairs = np.array(bounds, float)
     except (TypeError, ValueError) as error:

@@ -73,7 +73,7 @@ def read_tsplib(name: str, lines: list[Line]) -> Salesman:
     if measure.value == "EXPLICIT":
         distances = _matrix(entry("EDGE_WEIGHT_FORMAT"), entry("EDGE_WEIGHT_SECTION"), int(cities))
         display = entries.get("DISPLAY_DATA_SECTION")
-        return salesman(name, distances, display and _coordinates(display, int(cities)))
+        return salesman(name, distances, _coordinates(display, int(cities)) if display else None)
     if measure.value not in _DISTANCES:
         known = ", ".join([*_DISTANCES, "EXPLICIT"])
         raise measure.line.error(f"EDGE_WEIGHT_TYPE {measure.value} is not supported, only {known}")

@@ -69,7 +69,7 @@ def drive(
     seeds: Keys,
     watch: Callable[[Search], object],
 ) -> Search:
-    """Run one batch. ``watch`` sees it after every step, and ends it by returning something true."""
+    """Run one batch. ``watch`` sees it after every step, and ends it by returning True."""
     if isinstance(controller, Human):
         setup = setup.for_human()
     search = Search(setup, problem.space, seeds, problem.target)

@@ -31,8 +31,6 @@ class Scores(NamedTuple):
 class Task(Protocol):
     """All that a learner without a replay buffer needs."""
 
-    name: str
-
     def architecture(self, state: str, hidden: Sequence[int], interval: int) -> Architecture:
         """The shape of a policy for this task."""
 
@@ -53,10 +51,6 @@ class ControlTask:
     setup: Setup
     problem: Problem
     workers: Workers
-
-    @property
-    def name(self) -> str:
-        return self.problem.name
 
     def architecture(self, state: str, hidden: Sequence[int], interval: int) -> Architecture:
         search = Search(self.setup, self.problem.space, np.zeros(1, np.uint64))

@@ -54,10 +54,11 @@ class Setup:
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return tuple(
-            Parameter(p.name, *map(float, self.ranges.get(p.name, (p.low, p.high))), p.human)
-            for p in self._declared
-        )
+        def ranged(parameter: Parameter) -> Parameter:
+            low, high = self.ranges.get(parameter.name, (parameter.low, parameter.high))
+            return replace(parameter, low=float(low), high=float(high))
+
+        return tuple(map(ranged, self._declared))
 
     @property
     def _declared(self) -> tuple[Parameter, ...]:

@@ -23,7 +23,7 @@ _REPORT_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class Owner:
-    """A process that holds a claim. ``job`` is its scheduler's id, with the count of its restarts."""
+    """A process that holds a claim. ``job`` and ``restarts`` are its scheduler's."""
 
     host: str
     pid: int

@@ -51,7 +51,7 @@ class ScenarioStore:
     def write_part(
         self, epochs: int, rank: int, entries: Sequence[Entry], state: Mapping[str, Array]
     ) -> None:
-        """One rank's new policies and its state after ``epochs`` epochs. ``commit`` makes it count."""
+        """One rank's new policies and its state after ``epochs``. ``commit`` makes them count."""
         architectures = [json.dumps(asdict(entry.policy.architecture)) for entry in entries]
         table = {name: [entry.row[name] for entry in entries] for name in entries[0].row}
         table["id"] = [policy_id(entry.policy) for entry in entries]
@@ -76,7 +76,7 @@ class ScenarioStore:
         return files.read(self.folder / _CHECKPOINT, "checkpoint", f"rank{rank}").arrays
 
     def merge(self, ranks: int, attributes: Mapping[str, Any]) -> None:
-        """Gather all committed work into the final files. After a kill it can simply be repeated."""
+        """Gather all committed work into the final files. After a kill it can be repeated."""
         manifest = files.read_json(self._manifest)
         rows: list[tuple[dict[str, Any], Singles]] = []
         merged_epochs = 0
@@ -99,7 +99,7 @@ class ScenarioStore:
         weights = np.concatenate([weights for _, weights in rows])
         files.write(self.folder / WEIGHTS, "weights", {}, {"weights": weights})
         if manifest:
-            states = {}
+            states: dict[str, Array] = {}
             for rank in range(ranks):
                 states |= files.grouped(f"rank{rank}", self.read_state(rank))
             files.write(self.folder / _CHECKPOINT, "checkpoint", {}, states)

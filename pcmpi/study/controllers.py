@@ -17,7 +17,7 @@ _PRETRAINED = Path(__file__).parents[1] / "pretrained"
 
 
 def controller_for(given: ControllerLike, setup: Setup) -> tuple[Controller, Setup]:
-    """The controller, and the set-up that it runs in: a policy brings its own variant and ranges."""
+    """The controller, and its set-up: a policy file brings its own variant and ranges."""
     if isinstance(given, Mapping):
         return Static.named(given, setup.parameters), setup
     if isinstance(given, str) and (given in BUILT_IN["controller"] or is_reference(given)):

@@ -128,9 +128,13 @@ class Design:
         settings = self.study.generalists
         extra = self._suitable(settings.problems)
         folds = min(settings.folds, len(self.families))
-        fold_of = {family: place % max(folds, 1) for place, family in enumerate(self.families)}
-        sets = [[p for p in self.problems if fold_of[p.family] != fold] for fold in range(folds)]
-        return [problems + extra for problems in sets or [[]] if problems or extra]
+        if folds < 2:
+            only = self.problems * folds + extra
+            return [only] if only else []
+        fold_of = {family: place % folds for place, family in enumerate(self.families)}
+        return [
+            [p for p in self.problems if fold_of[p.family] != fold] + extra for fold in range(folds)
+        ]
 
     def _budgeted(self, setup: Setup, problem: Problem, place: int) -> Setup:
         if budgets := self.study.generalists.evaluations:

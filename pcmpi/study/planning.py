@@ -111,10 +111,10 @@ def _tasks(design: Design) -> list[Task]:
         )
         return key
 
-    inputs = []
+    inputs, time_budget = [], (study.training.seconds, study.training.clock)
     for name, scenario in design.scenarios.items():
         folder = design.folder(scenario)
-        length = (scenario.identity, scenario.seed, scenario.epochs, study.training.seconds)
+        length = (scenario.identity, scenario.seed, scenario.epochs, time_budget)
         trained = add("train", name, name, folder / pool.POLICIES, length, [], scenario.ranks)
         validation = (shared, study.validation.runs)
         inputs.append(add("validate", name, name, folder / pool.VALIDATION, validation, [trained]))

@@ -19,7 +19,9 @@ class TrainingSettings(Settings):
     learners: tuple[str, ...] = ("td3",)
     epochs: Count = 8
     seconds: Amount = 0
-    """Stop after the epoch in which this much wall-clock time has passed. 0 is no limit."""
+    """Stop after the epoch in which this much time has passed. 0 is no limit."""
+    clock: Literal["wall", "cpu"] = "wall"
+    """CPU time is summed over a scenario's ranks and workers."""
     iterations: CountOrZero = 0
     """Of a training run. 0 is the same as the study's."""
     checkpoint_seconds: Amount = 300
@@ -30,22 +32,22 @@ class GeneralistSettings(Settings):
 
     learners: tuple[str, ...] = ()
     folds: CountOrZero = 3
-    """Each generalist trains on all folds of the study's problems but one. With 0, on none."""
+    """Each generalist trains on all folds of the problems but one. With 1 on all, with 0 on none."""
     problems: tuple[str, ...] = ()
     """Further problems that every generalist trains on."""
     evaluations: tuple[Count, ...] = ()
     """Budgets per variable, which the training problems take in turn. By default the study's."""
     epochs: Count = 8
-    workers: int = Field(2, ge=1, le=1024)
+    workers: int = Field(default=2, ge=1, le=1024)
     """MPI ranks, in place of ``pbt.workers``."""
 
 
 class ValidationSettings(Settings):
-    runs: int = Field(3, ge=1, le=10_000)
+    runs: int = Field(default=3, ge=1, le=10_000)
     """Of every policy on every problem."""
     shortlist: CountOrZero = 8
     """Leaders that are compared again on ``shortlist_runs`` fresh seeds. 0 takes the first."""
-    shortlist_runs: int = Field(30, ge=1, le=10_000)
+    shortlist_runs: int = Field(default=30, ge=1, le=10_000)
     rule: Literal["percentile", "rank"] = "rank"
     own_problems: bool = True
     """Whether results on a policy's own training problems count towards its score."""
@@ -56,8 +58,8 @@ class TuningSettings(Settings):
 
     runs: Count = 4000
     """The budget for each held-out problem."""
-    configurations: int = Field(48, ge=2, le=10_000)
-    first_test: int = Field(10, ge=2)
+    configurations: int = Field(default=48, ge=2, le=10_000)
+    first_test: int = Field(default=10, ge=2)
     most_steps: Count = 100
     survivors: Count = 4
     deviation: Amount = 0.15
@@ -69,18 +71,18 @@ class TuningSettings(Settings):
 class Study(Settings):
     algorithms: tuple[str, ...] = Field(min_length=1)
     problems: tuple[str, ...] = Field(min_length=1)
-    seed: int = Field(0, ge=0, lt=2**63)
-    population: int = Field(100, ge=0, le=100_000)
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    population: int = Field(default=100, ge=0, le=100_000)
     """0 leaves it to the algorithm."""
     iterations: Count = 300
     evaluations: CountOrZero = 0
     """A budget in evaluations, in place of ``iterations``."""
-    runs: int = Field(30, ge=2, le=10_000)
+    runs: int = Field(default=30, ge=2, le=10_000)
     controllers: tuple[str, ...] = ("tuned", "human", "random", "jde", "shade")
     """What the selected policies are compared with."""
     start_region: tuple[Share, Share] = (0.0, 1.0)
     overweight: Literal["graded", "flat"] = "graded"
-    replicates: int = Field(1, ge=1, le=100)
+    replicates: int = Field(default=1, ge=1, le=100)
     python_path: tuple[str, ...] = ()
     """Folders that hold the modules named in ``module:object``."""
     options: dict[str, Any] = Field(default_factory=dict)
@@ -106,12 +108,9 @@ class Study(Settings):
             raise ValueError('a learner is named twice; give one a new name with type = "..."')
         if not names:
             raise ValueError("training.learners and generalists.learners are both empty")
-        if (
-            self.generalists.learners
-            and self.generalists.folds < 2
-            and not self.generalists.problems
-        ):
-            raise ValueError("generalists need at least 2 folds, or problems of their own")
+        generalists = self.generalists
+        if generalists.learners and not (generalists.folds or generalists.problems):
+            raise ValueError("generalists without folds need problems of their own")
         if self.tuning.survivors >= self.tuning.configurations:
             raise ValueError("tuning.survivors must be fewer than tuning.configurations")
         return self

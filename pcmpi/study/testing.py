@@ -130,7 +130,7 @@ def _learned(job: Job, chooser: Chooser, column: int) -> Iterator[_Entrant]:
 
 
 def _adapted(job: Job, entrant: _Entrant, policy: Neural, problem: Problem) -> Iterator[_Entrant]:
-    """The selected policy after a few training runs on the problem, where its learner offers that."""
+    """The selected policy after a few training runs on the problem, if its learner offers that."""
     learner = entrant.origin.learner
     context = Context([job.on(problem)], derive(job.design.seed, "adaptation", problem.name))
     for mode, adapt in job.design.study.learner_settings(learner).adaptations().items():

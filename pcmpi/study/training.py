@@ -75,9 +75,10 @@ class _Training:
         self.team.wait()
 
     def _share_done(self) -> float:
-        limit = self.study.training.seconds or math.inf
-        shares = (self.progress["epochs"] / self.scenario.epochs, self.progress["seconds"] / limit)
-        return min(max(shares), 1.0)
+        training = self.study.training
+        spent = self.progress["cpu_seconds" if training.clock == "cpu" else "seconds"]
+        epochs = self.progress["epochs"] / self.scenario.epochs
+        return min(max(epochs, spent / (training.seconds or math.inf)), 1.0)
 
     def _train_epoch(self, number: int, began: float) -> None:
         score, donor, pbt = math.nan, -1, self.study.pbt

@@ -16,7 +16,8 @@ AWKWARD = ["<b>a_1&%</b>", "=1+1", "[$x^{2$ \\ #~"]
 def awkward(tmp_path_factory):
     folder = tmp_path_factory.mktemp("awkward")
     lines = [
-        f"p{k} = pcmpi.objective(lambda x: -(abs(x) ** {k + 1}).sum(), [(-1, 2)] * 2, maximise=True, name={name!r})"
+        f"p{k} = pcmpi.objective(lambda x: -(abs(x) ** {k + 1}).sum(), [(-1, 2)] * 2,"
+        f" maximise=True, name={name!r})"
         for k, name in enumerate(AWKWARD)
     ]
     (folder / "names.py").write_text("\n".join(["import pcmpi", *lines]))
@@ -49,7 +50,8 @@ def test_names_stay_text_in_html_csv_and_file_names(awkward):
 def test_every_latex_table_compiles(awkward, tmp_path):
     tables = "\n\n".join(path.read_text() for path in awkward.glob("tables/*.tex"))
     assert r"\textless{}b\textgreater{}a\_1\&\%" in tables
-    document = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{tables}\end{{document}}"
+    preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    document = preamble + tables + r"\end{document}"
     (tmp_path / "tables.tex").write_text(document)
     subprocess.run(
         ["pdflatex", "-halt-on-error", "tables.tex"],
@@ -78,7 +80,10 @@ def test_analysis_needs_no_weights_torch_mpi_or_slurm(copy_of_finished):
     for name in ("weights.h5", "checkpoint.h5", "report.html"):
         for path in copy_of_finished.rglob(name):
             path.unlink()
-    program = "import sys, pathlib, pcmpi.analysis.outputs as o; o.write_outputs(pathlib.Path(sys.argv[1])); print(*sys.modules)"
+    program = (
+        "import sys, pathlib; from pcmpi.analysis.outputs import write_outputs;"
+        "write_outputs(pathlib.Path(sys.argv[1])); print(*sys.modules)"
+    )
     assert not {"torch", "mpi4py", "submitit"} & set(python(program, copy_of_finished).split())
     assert "unfinished" not in (copy_of_finished / "report.html").read_text()
 

@@ -39,7 +39,9 @@ def test_the_worst_rank_takes_the_best_ones_state_and_really_uses_new_rates(tmp_
         worst["next_actor"],
     )
     direction = mean / (1 - 0.9**2) / (np.sqrt(square / (1 - 0.999**2)) + 1e-7)
-    assert np.polyfit(direction, weights - moved, 1)[0] == pytest.approx(worst["actor_rate"], rel=1e-3)
+    assert np.polyfit(direction, weights - moved, 1)[0] == pytest.approx(
+        worst["actor_rate"], rel=1e-3
+    )
     assert np.median((followed - target) / (moved - target)) == pytest.approx(
         worst["tau"], rel=0.02
     )

@@ -1,6 +1,7 @@
 """Whole studies through the real command, with real MPI ranks and workers."""
 
 import json
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -168,7 +169,7 @@ def test_a_failing_scenario_stops_no_other_and_is_redone(tmp_path, undisturbed, 
     states = {task["task"]: task for task in json.loads(pcmpi("status", out, "--json").stdout)}
     assert states["train/de/td3-cone"]["state"] == "done"
     assert states["train/de/td3-bowl"]["state"] == "failed"
-    assert "the simulation broke" in open(states["train/de/td3-bowl"]["log"]).read()  # noqa: PTH123, SIM115
+    assert "the simulation broke" in Path(states["train/de/td3-bowl"]["log"]).read_text()
     assert "unfinished" in (out / "report.html").read_text()
 
     (tmp_path / "break-bowl").unlink()

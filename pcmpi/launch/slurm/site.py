@@ -55,7 +55,7 @@ class Site(Settings):
     """How many jobs one user may have in the queue. 0 is no limit."""
     max_running: Count = 256
     """Of each array's elements."""
-    warning_seconds: int = Field(120, ge=1, le=65535)
+    warning_seconds: int = Field(default=120, ge=1, le=65535)
     max_requeues: CountOrZero = 20
     resources: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """By stage, and within a stage by algorithm."""

@@ -1,0 +1,17 @@
+"""``python -m benchmarks [NAME ...]``. By default, those that measure speed and memory."""
+
+import importlib
+import os
+import sys
+
+from pcmpi.core.machine import ONE_THREAD
+
+SPEED = ("steps", "learner", "overheads", "multitask", "minimize", "reporting")
+QUALITY = ("tuning", "competition", "transfer", "twins")
+
+os.environ.update(ONE_THREAD)
+for name in sys.argv[1:] or SPEED:
+    if name not in SPEED + QUALITY:
+        sys.exit(f"choose from {', '.join(SPEED + QUALITY)}")
+    print(f"\n== {name}", flush=True)
+    importlib.import_module(f"benchmarks.{name}").main()

@@ -1,0 +1,57 @@
+"""Is ``tuned`` a strong opponent? For DE, against a dense grid and against twice the budget."""
+
+import itertools
+
+import numpy as np
+from scipy import stats
+
+from benchmarks.harness import record
+from pcmpi.controllers.simple import Static
+from pcmpi.core.arrays import Floats
+from pcmpi.core.machine import core_count
+from pcmpi.core.seeds import run_seeds
+from pcmpi.rollouts.tasks import ControlTask
+from pcmpi.rollouts.workers import Workers
+from pcmpi.search.rewards import share_beaten
+from pcmpi.study.design import Design
+from pcmpi.study.loading import load_study
+from pcmpi.study.tuning import race_without
+
+HELD_OUT = (0, 10, 20)
+
+
+def main() -> None:
+    usual = Design(load_study("full"), "de")
+    doubled = Design(load_study("full", [f"tuning.runs={2 * usual.study.tuning.runs}"]), "de")
+    grid = np.array(list(itertools.product(np.linspace(0.05, 1.2, 24), np.linspace(0.05, 1, 20))))
+    with Workers(core_count()) as workers:
+        tasks = [ControlTask(usual.setup, problem, workers) for problem in usual.problems]
+
+        def results(values: Floats, purpose: str, runs: int) -> Floats:
+            """(2, configuration, problem, run)"""
+            seeds = run_seeds("validation", purpose, runs=runs)
+            return np.stack([task.score(Static(values), seeds) for task in tasks], axis=2)
+
+        # Every point twice on every problem, then the best 25 fifteen times more.
+        leaders = grid[np.argsort(-share_beaten(*results(grid, "grid", 2)).mean(axis=(1, 2)))[:25]]
+        standings = share_beaten(*results(leaders, "leaders", 15)).mean(axis=2)
+        for held_out in HELD_OUT:
+            problem, training = usual.problems[held_out], np.arange(len(tasks)) != held_out
+            found = [
+                list(race_without(d, problem, workers))[-1].configuration for d in (usual, doubled)
+            ]
+            values = np.array([*found, leaders[standings[:, training].mean(axis=1).argmax()]])
+            costs = results(values, "final", 30)[0][:, training]
+            errors = costs - np.array([p.optimum for p in usual.problems])[training, None]
+            print(f"without {problem.name}: tuned is {values[0].round(2)}")
+            for label, rival in (("twice the budget", 1), ("the grid's best", 2)):
+                effects = [
+                    stats.mannwhitneyu(b, a).statistic / 900 - 0.5
+                    for a, b in zip(errors[0], errors[rival], strict=True)
+                ]
+                p_value = stats.wilcoxon(effects, alternative="less").pvalue
+                print(
+                    f"  against {label}, {values[rival].round(2)}: "
+                    f"{record(errors[0], errors[rival])}; worse over all with p = {p_value:.2f}",
+                    flush=True,
+                )
