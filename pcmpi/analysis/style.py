@@ -58,7 +58,12 @@ def panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]
 def legend(figure: Figure, styles: dict[str, dict[str, Any]]) -> None:
     handles = [Line2D([], [], **style) for style in styles.values()]
     labels = [short(name) for name in styles]
-    figure.legend(handles, labels, loc="outside upper center", ncols=min(len(styles), 7))
+    figure.legend(
+        handles,
+        labels,
+        loc="outside upper center",
+        ncols=min(len(styles), 8 if max(map(len, labels)) < 12 else 4),
+    )
 
 
 def short(name: str, length: int = 26) -> str:

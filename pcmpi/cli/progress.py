@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from pcmpi.core.errors import InputError
-from pcmpi.store.claims import TaskState
+from pcmpi.store.claims import live_owners
 from pcmpi.store.plan import OUTPUT_KINDS, Plan, Task
 
 _LINE_SECONDS = 15
@@ -59,6 +59,7 @@ class _Follower:
             for stage in OUTPUT_KINDS
             if self._totals[stage]
         }
+        self._outputs = {key: plan.root / task.output for key, task in plan.tasks.items()}
         snapshot = plan.snapshot()
         # An open task is finished once its output is written anew, which is cheap to see.
         self._open = {
@@ -68,16 +69,17 @@ class _Follower:
         self._printed: dict[str, tuple[float, float]] = {}
 
     def _written(self, task: Task) -> int:
-        path = self._plan.root / task.output
-        return path.stat().st_mtime_ns if path.exists() else 0
+        with suppress(FileNotFoundError):
+            return self._outputs[task.key].stat().st_mtime_ns
+        return 0
 
     def refresh(self) -> None:
+        running = live_owners(self._plan.root)
         for stage, bar in self._bars.items():
             total, shares = self._totals[stage], []
             for task in (t for t in self._plan.of(stage) if t.key in self._open):
-                state = TaskState(self._plan.root, task.key)
-                if (owner := state.owner()) and state.is_alive(owner):
-                    shares.append(min(owner.progress, 0.99))
+                if task.key in running:
+                    shares.append(min(running[task.key].progress, 0.99))
                 elif self._written(task) != self._open[task.key]:
                     del self._open[task.key]
                 else:

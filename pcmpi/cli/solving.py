@@ -35,7 +35,7 @@ def solve_and_show(
     algorithm = algorithm or _ALGORITHMS.get(type(problem.space), "agent")
     if evaluations is None and not isinstance(problem.space, Tours):
         per_variable = 10_000 if isinstance(problem.space, Box) else 300
-        evaluations = max(per_variable * problem.space.dimension, 30_100)
+        evaluations = min(max(per_variable * problem.space.dimension, 30_100), 1_000_000)
     with bars() as display:
         bar = display.add_task(algorithm, total=1, detail=problem.name)
         outcome = evaluate(

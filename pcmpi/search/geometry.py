@@ -26,8 +26,9 @@ class Geometry:
         if isinstance(self._space, Box):
             _euclidean(by_dimension(points), by_dimension(others), self.units, result)
         else:
-            measure = _hamming if isinstance(self._space, Bits) else _differing_edges
-            measure(np.ascontiguousarray(points), np.ascontiguousarray(others), result)
+            bits = isinstance(self._space, Bits)
+            measure, kind = (_hamming, np.uint8) if bits else (_differing_edges, np.int32)
+            measure(np.ascontiguousarray(points, kind), np.ascontiguousarray(others, kind), result)
         return result
 
 

@@ -5,11 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from pcmpi.core.arrays import Array, Floats, Keys, Singles
+from pcmpi.core.errors import InputError
 from pcmpi.core.kernel import kernel
 from pcmpi.core.protocols import State
 from pcmpi.core.random import ALGORITHM_STREAM, bits, streams
 from pcmpi.core.reductions import count_less, extremes, lowest_index
-from pcmpi.core.registry import resolve
+from pcmpi.core.registry import BUILT_IN, resolve
 from pcmpi.core.spaces import Space
 from pcmpi.search.setup import Setup
 
@@ -72,7 +73,14 @@ class Search:
 
     def observe(self, state: str = "compact") -> Singles:
         """The features of the named state, (run, feature). Call it at most once an iteration."""
-        return self.state(state).observe()
+        features = self.state(state).observe()
+        if state in BUILT_IN["state"]:
+            return features
+        # Kernels check no bounds, so whatever comes from users' code is checked here.
+        shape = (len(self.seeds), len(self.state(state).names))
+        if np.shape(features) != shape or not np.isfinite(features).all():
+            raise InputError(f"{state} must observe finite values of shape {shape}")
+        return np.ascontiguousarray(features, np.float32)
 
     def state(self, name: str) -> State:
         if name not in self._states:
@@ -82,12 +90,12 @@ class Search:
     def ask(self, parameters: Floats | None = None) -> Array:
         """Candidates of shape (run, individual, dimension), valid until the next ``ask``."""
         if not self.started:
-            self.candidates = self.algorithm.initialise(self._keys)
+            self.candidates = self._vetted(self.algorithm.initialise(self._keys))
             self.best_position = self.candidates[:, 0].copy()
             return self.candidates
         if parameters is not None and parameters is not self.applied:
             self.applied = self._shaped(parameters)
-        self.candidates = self.algorithm.ask(self.applied, self._keys, self.progress)
+        self.candidates = self._vetted(self.algorithm.ask(self.applied, self._keys, self.progress))
         if self._round == 0:
             self.gains = self.algorithm.costs.copy()
         return self.candidates
@@ -122,6 +130,22 @@ class Search:
         self.tell(objective(self.ask(parameters)))
         while self._round:
             self.tell(objective(self.ask()))
+
+    def _vetted(self, candidates: Array) -> Array:
+        name = self.setup.algorithm
+        if name in BUILT_IN["algorithm"]:
+            return candidates
+        runs, dimension, algorithm = len(self.seeds), self.space.dimension, self.algorithm
+        if np.ndim(candidates) != 3 or candidates.shape[::2] != (runs, dimension):
+            raise InputError(f"{name} must give candidates of shape ({runs}, n, {dimension})")
+        if (
+            algorithm.positions.shape != (runs, self.population, dimension)
+            or len(algorithm.costs) != runs
+        ):
+            raise InputError(
+                f"{name} needs positions of shape ({runs}, n, {dimension}), and their costs"
+            )
+        return self.space.checked(candidates)
 
     def _measure_progress(self) -> None:
         if (budget := self.setup.evaluations) is None:

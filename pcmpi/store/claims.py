@@ -133,6 +133,17 @@ class TaskState:
         return owners
 
 
+def live_owners(root: Path) -> dict[str, Owner]:
+    """By task, whoever is working on it now."""
+    keys = (path.stem.replace("+", "/") for path in root.glob("tasks/*.claim"))
+    states = {key: TaskState(root, key) for key in keys}
+    return {
+        key: owner
+        for key, state in states.items()
+        if (owner := state.owner()) and state.is_alive(owner)
+    }
+
+
 class Claim:
     """A held claim. A thread keeps it fresh, for observers on other hosts."""
 

@@ -26,7 +26,12 @@ def load_study(source: str | Path, changes: Sequence[str] = ()) -> Study:
     values["sweep"] = flattened(values.get("sweep", {}))
     study = validated(Study, values)
     sys.path += [folder for folder in study.python_path if folder not in sys.path]
-    return study
+    learners = {
+        name: {"type": study.learner_type(name)}
+        | study.learner_settings(name).model_dump(mode="json")
+        for name in (*study.training.learners, *study.generalists.learners, *study.learner)
+    }
+    return study.changed({"learner": learners})
 
 
 def overridden(values: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -53,11 +58,7 @@ def nested(flat: dict[str, Any]) -> dict[str, Any]:
 
 def study_text(study: Study) -> str:
     """The study as TOML, with every default written out."""
-    values = study.model_dump(mode="json")
-    for name in study.training.learners + study.generalists.learners:
-        settings = study.learner_settings(name).model_dump(mode="json")
-        values["learner"][name] = {"type": study.learner_type(name)} | settings
-    return tomli_w.dumps(values)
+    return tomli_w.dumps(study.model_dump(mode="json"))
 
 
 def _read(source: str, folder: Path, within: tuple[Path, ...] = ()) -> dict[str, Any]:

@@ -37,12 +37,12 @@ def check(planned: PlannedStudy, only: Design | None = None, disk: bool = True) 
     if root.exists() and not root.is_dir():
         raise InputError(f"{root} is a file, not a folder")
     ours = (STUDY_FILE, "results.h5", "runs.csv", "report.html", "figures", "tables")
-    if not (root / PLAN_FILE).exists() and (taken := [n for n in ours if (root / n).exists()]):
+    # The plan is written first and looked for last, as many tasks may start one folder at once.
+    taken = [name for name in ours if (root / name).exists()]
+    if taken and not (root / PLAN_FILE).exists():
         raise InputError(f"{root} holds no study, and its {taken[0]} would be overwritten")
     for name in study.algorithm:
         resolve("algorithm", name)
-    for name in study.learner:
-        study.learner_settings(name)
     for design in planned.designs.values():
         _check_against_stored(design, root)
     if disk:

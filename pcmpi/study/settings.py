@@ -32,7 +32,7 @@ class GeneralistSettings(Settings):
 
     learners: tuple[str, ...] = ()
     folds: CountOrZero = 3
-    """Each generalist trains on all folds of the problems but one. With 1 on all, with 0 on none."""
+    """Each trains on all folds of the problems but one. With 1 on all of them, with 0 on none."""
     problems: tuple[str, ...] = ()
     """Further problems that every generalist trains on."""
     evaluations: tuple[Count, ...] = ()

@@ -28,8 +28,8 @@ def validate(job: Job) -> None:
         earlier_seconds = earlier.attributes["cpu_seconds"]
         # A pool only grows at its end, so the old rows are a prefix unless it was trained anew.
         count = len(earlier.arrays["policy"])
-        if np.array_equal(earlier.arrays["policy"], ids[:count]):
-            _, now, then = np.intersect1d(keys, earlier.arrays["key"], return_indices=True)
+        _, now, then = np.intersect1d(keys, earlier.arrays["key"], return_indices=True)
+        if len(now) and np.array_equal(earlier.arrays["policy"], ids[:count]):
             for name, array in (("best", best), ("reached", reached), ("known", known)):
                 array[:count, now] = earlier.arrays[name][:, then]
 

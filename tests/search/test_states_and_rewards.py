@@ -102,3 +102,15 @@ def test_shares_count_wins_and_half_of_ties(results):
         for mine in results
     ]
     np.testing.assert_allclose(share_beaten(*np.array(results, float).T), expected, atol=1e-12)
+
+
+class Misshapen:
+    names = ("one", "two")
+
+    def __init__(self, search):
+        self.observe = lambda: np.zeros((1, 1))
+
+
+def test_a_users_state_of_the_wrong_shape_is_named():
+    with pytest.raises(pcmpi.InputError, match=r"Misshapen must observe .* shape \(3, 2\)"):
+        observed(PROBLEM.costs, f"{__name__}:Misshapen")

@@ -130,7 +130,17 @@ def test_widening_reuses_training_and_equals_a_study_that_was_wide_from_the_star
         'problems=["cec2017:f1:d10", "cec2017:f12:d10"]',
     ]
     path, out = write_study(tmp_path), tmp_path / "out"
-    pcmpi("run", path, "-o", out, *narrow, "--set", 'controllers=["random"]')
+    pcmpi(
+        "run",
+        path,
+        "-o",
+        out,
+        *narrow,
+        "--set",
+        'controllers=["random"]',
+        "--set",
+        "validation.runs=3",
+    )
     early = Study(out).policies()
     pcmpi("run", path, "-o", out)
     assert runs(out) == runs(finished)
