@@ -8,7 +8,7 @@ demo: $(INSTALLED)
 	$(BIN)/pcmpi run demo -o runs/demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	tests/isolated $(BIN)/pytest
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -17,10 +17,10 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 soak: $(INSTALLED)
-	$(BIN)/python -m tests.soak
+	tests/isolated $(BIN)/python -m tests.soak
 
 benchmarks: $(INSTALLED)
-	$(BIN)/python -m benchmarks
+	tests/isolated $(BIN)/python -m benchmarks
 
 $(INSTALLED): setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv

@@ -27,6 +27,8 @@ _OPEN_MPI = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "PRTE_MCA_hwloc_default_binding_policy": "none",
 }
+# Ranks on one machine talk through shared memory, and need not listen on any network.
+_NO_NETWORK = {"UCX_TLS": "self,sm", "OMPI_MCA_btl": "^tcp"}
 
 
 def find_mpiexec() -> tuple[str, str]:
@@ -56,7 +58,7 @@ def mpi_environment() -> dict[str, str]:
         for k, v in child_environment().items()
         if not k.startswith("SLURM_") or k == "SLURM_CONF"
     }
-    return _OPEN_MPI | ours
+    return _OPEN_MPI | _NO_NETWORK | ours
 
 
 def prepare(planned: PlannedStudy) -> None:

@@ -89,6 +89,7 @@ def test_an_install_outside_the_checkout_works_read_only(source, tmp_path, small
     )
     for name in ("setup.cfg", "pyproject.toml", "README.md"):
         shutil.copy(CHECKOUT / name, copy)
+    offline = ("--no-deps", "--no-index", "--no-build-isolation")
     pip = [sys.executable, "-m", "pip", "--quiet"]
     if source == "git":
         git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.org"]
@@ -96,9 +97,9 @@ def test_an_install_outside_the_checkout_works_read_only(source, tmp_path, small
             subprocess.run([*git, *step], check=True, capture_output=True)
         package = f"git+{copy.as_uri()}"
     else:
-        subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, copy], check=True)
+        subprocess.run([*pip, "wheel", *offline, "--wheel-dir", tmp_path, copy], check=True)
         (package,) = tmp_path.glob("*.whl")
-    subprocess.run([*pip, "install", "--no-deps", "--target", small_disk, package], check=True)
+    subprocess.run([*pip, "install", *offline, "--target", small_disk, package], check=True)
     subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
     outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(small_disk)}}
     program = "import pcmpi; print(pcmpi.__file__, pcmpi.minimize(sum, [(1, 2)] * 2).fun)"
