@@ -43,6 +43,7 @@ TINY = {
 }
 # Objectives that a test can slow down or break, by leaving a file beside the module.
 SWITCHED_OBJECTIVES = """
+import os
 import sys
 import time
 from pathlib import Path
@@ -56,7 +57,8 @@ def make(name, power):
     def function(x):
         if (HERE / "slow").exists():
             time.sleep(0.01)
-        if (HERE / f"break-{name}").exists() and sys.argv[0] == "-c":  # Only in a worker.
+        # Only in the workers of training.
+        if (HERE / f"break-{name}").exists() and sys.argv[0] == "-c" and "PMI_RANK" in os.environ:
             raise ZeroDivisionError("the simulation broke")
         return (abs(x - 1) ** power).sum(axis=0)
 

@@ -40,12 +40,12 @@ def statuses(plan: Plan) -> list[Status]:
             return Status(*name, "done", 1.0)
         state = TaskState(plan.root, task.key, commands.job_runs)
         owner, active = state.owner(), job in queue and queue[job].is_active
+        if failure := state.failure():
+            return Status(*name, "failed", job=job, cause=failure["cause"], log=failure["log"])
         if owner and state.is_alive(owner):
             return Status(
                 *name, "running", owner.progress, owner.seconds_left(), owner.job, log=log
             )
-        if failure := state.failure():
-            return Status(*name, "failed", job=job, cause=failure["cause"], log=failure["log"])
         if active:
             return Status(*name, "queued", job=job, log=log)
         if snapshot.current(task):

@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+from functools import partial
 
 import psutil
 import pytest
@@ -26,7 +27,9 @@ def test_a_run_survives_or_resumes_from_every_kind_of_kill(tmp_path, undisturbed
     (tmp_path / "slow").touch()
     for victim in ("command", "interrupt", "worker", "rank", "launcher"):
         reached = committed_epochs(out)
-        command = subprocess.Popen([*PCMPI, "run", study, "-o", out], stdout=subprocess.DEVNULL)
+        # A shell's background job inherits an ignored SIGINT.
+        listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        command = subprocess.Popen([*PCMPI, "run", study, "-o", out], preexec_fn=listening)
         wait_for(lambda reached=reached: committed_epochs(out) > reached)
         if victim == "command":
             assert (

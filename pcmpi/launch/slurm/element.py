@@ -39,7 +39,7 @@ class Element:
             Workers(self.workers) as workers,
         ):
             planned = PlannedStudy.open(self.root)
-            log = Ledger(self.root).log(commands.this_job()[0])
+            log = Ledger(self.root).log(commands.this_job()[0], os.environ["SLURM_PROCID"])
             runner = Runner(planned, workers, log, must_pause)
             # The study may have been narrowed since. A task that failed waits for the next submit.
             tasks = [planned.plan.tasks[key] for key in self.keys if key in planned.plan.tasks]

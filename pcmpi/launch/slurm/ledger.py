@@ -35,6 +35,6 @@ class Ledger:
             commands.slurm("scancel", *jobs)
         return len(jobs)
 
-    def log(self, job: str) -> Path:
-        """Where submitit has the first rank write."""
-        return self.folder / f"{job}_0_log.out"
+    def log(self, job: str, rank: str = "0") -> Path:
+        """Where submitit has a rank write. srun's own messages go with the first rank's."""
+        return self.folder / f"{job}_{rank}_log.out"
