@@ -4,6 +4,7 @@ The shipped policy was trained on generated functions only, so all of these are 
 are its wins/ties/losses, and in brackets its geometric-mean error over the rival's.
 """
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 
@@ -25,7 +26,7 @@ CASES = [
     ("BBOB", 10, 30_100),
 ]
 # The last two are many times slower than the rest.
-RUNS = {"pcmpi": 30, "LSHADE": 15, "jSO": 15, "scipy": 5, "pycma": 5}
+RUNS = {"pcmpi": 30, "LSHADE": 15, "jSO": 15, "scipy": 5, "pycma": 3}
 
 
 class Metered:
@@ -105,19 +106,18 @@ def run_ipop(function: Metered, dimension: int, seed: int) -> None:
 
 
 def main() -> None:
+    ours = {}
     with Workers(core_count()) as workers:
-        for suite, dimension, budget in CASES:
-            numbers, errors = FUNCTIONS if suite == "CEC2017" else range(1, 25), {}
-            for solver, runs in RUNS.items():
-                calls = [
-                    partial(solve, solver, suite, k, dimension, budget, seed + 1)
-                    for k in numbers
-                    for seed in range(runs)
-                ]
-                errors[solver] = np.reshape(workers.map(calls), (len(numbers), runs))
-                if solver != "pcmpi":
-                    print(
-                        f"{suite}, D = {dimension}, {budget:,}: {solver} "
-                        f"{record(errors['pcmpi'], errors[solver])}",
-                        flush=True,
-                    )
+        for (solver, runs), case in itertools.product(RUNS.items(), CASES):
+            suite, dimension, budget = case
+            numbers = FUNCTIONS if suite == "CEC2017" else range(1, 25)
+            calls = [
+                partial(solve, solver, suite, number, dimension, budget, seed)
+                for number, seed in itertools.product(numbers, range(1, runs + 1))
+            ]
+            errors = np.reshape(workers.map(calls), (len(numbers), runs))
+            if solver == "pcmpi":
+                ours[case] = errors
+            else:
+                label = f"{suite}, D = {dimension}, {budget:,} evaluations"
+                print(f"{solver}, {label}: {record(ours[case], errors)}", flush=True)

@@ -56,7 +56,7 @@ HERE = Path(__file__).parent
 def make(name, power):
     def function(x):
         if (HERE / "slow").exists():
-            time.sleep(0.01)
+            time.sleep(0.1 if (HERE / "slower").exists() else 0.01)
         # Only in the workers of training.
         if (HERE / f"break-{name}").exists() and sys.argv[0] == "-c" and "PMI_RANK" in os.environ:
             raise ZeroDivisionError("the simulation broke")

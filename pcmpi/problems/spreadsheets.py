@@ -3,6 +3,7 @@
 import csv
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -37,9 +38,12 @@ class _Sheet:
         return _split(line, self.separator)
 
     def number(self, line: Line, cell: str) -> float:
+        cell = cell.replace("\N{MINUS SIGN}", "-")
         # Spreadsheets that write decimal commas separate their cells by something else.
-        if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) and not self._has_decimal_commas():
-            raise line.error(f"{cell!r} could be a decimal or thousands; write it without a comma")
+        if either := re.fullmatch(r"[-+]?[1-9]\d{0,2}([.,])\d{3}", cell):
+            usual = {"."} if self.separator != ";" else set()
+            if (self._decimal_marks or usual) != {either[1]}:
+                raise line.error(f"{cell!r} could be a decimal or thousands; write it plainly")
         return line.value(cell if self.separator == "," else cell.replace(",", "."))
 
     def column(self, name: str, optional: bool = False) -> Floats:
@@ -58,7 +62,7 @@ class _Sheet:
                     raise line.error(f"the {name} is negative")
         return np.array(values)
 
-    @property
+    @cached_property
     def rows(self) -> list[Line]:
         rows = []
         for line in self.lines[self.header + 1 :]:
@@ -69,10 +73,12 @@ class _Sheet:
                 rows.append(line)
         return rows
 
-    def _has_decimal_commas(self) -> bool:
-        cells = (cell for line in self.rows for cell in self.cells(line))
-        plain = r"[-+]?(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+)"
-        return self.separator != "," and any(re.fullmatch(plain, cell) for cell in cells)
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        """Those in cells where they cannot be marks of thousands."""
+        plain = r"[-+]?(?:\d+([.,])(?:\d{1,2}|\d{4,})|(?:0|\d{4,})([.,])\d+)"
+        matches = (re.fullmatch(plain, cell) for line in self.rows for cell in self.cells(line))
+        return {"."} if self.separator == "," else {m[1] or m[2] for m in matches if m}
 
 
 def read_sheet(name: str, lines: list[Line], overweight: str) -> Problem:

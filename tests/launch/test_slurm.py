@@ -88,7 +88,10 @@ def test_a_submitted_study_comes_through_every_disturbance(tmp_path, undisturbed
     def running():
         """The training job, once it has added a checkpoint."""
         reached = committed_epochs(out)
-        wait_for(lambda: committed_epochs(out) > reached + 1)
+        (folder / "slower").unlink(missing_ok=True)
+        wait_for(lambda: committed_epochs(out) > reached)
+        # So that it does not finish while it is being disturbed.
+        (folder / "slower").touch()
         return Ledger(out).jobs[TRAINING]
 
     def restarted(job, count):

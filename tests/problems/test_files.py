@@ -135,6 +135,10 @@ def test_explicit_layouts(read, layout, weights):
         (CITIES.replace(",30.5,40", ",30.5"), "line 4: the row has no y"),
         (ITEMS.replace(",10", ","), "line 1: give one capacity"),
         (ITEMS.replace("9,9", '"1,200",9'), "line 4: '1,200' could be a decimal or thousands"),
+        (
+            "profit;weight;capacity\n5.000;4,5;9\n",
+            "line 2: '5.000' could be a decimal or thousands",
+        ),
         (ITEMS + "Total,21.5,19,\n", "line 5: this looks like a row of totals"),
         ("1,2\n3,4\n5,6\n", "line 1: this is neither TSPLIB"),
     ],
