@@ -8,7 +8,7 @@ demo: $(INSTALLED)
 	$(BIN)/pcmpi run demo -o runs/demo
 
 test: $(INSTALLED)
-	tests/isolated $(BIN)/pytest
+	tests/isolated $(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -117,6 +117,11 @@ def shared_memory_files():
     return set(os.listdir("/dev/shm")) if Path("/dev/shm").is_dir() else set()  # noqa: PTH208
 
 
+def leaves_no_shared_memory(before):
+    # Another test's MPI may have a file there for a moment.
+    return wait_for(lambda: shared_memory_files() <= before, 30)
+
+
 def seeds(count, first=0):
     return np.arange(first, first + count, dtype=np.uint64)
 

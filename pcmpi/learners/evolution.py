@@ -20,11 +20,12 @@ class EvolutionStrategy(Learner):
     def __init__(self, settings: EvolutionSettings, context: Context) -> None:
         self.settings, self.context = settings, context
         self._blueprint = settings.blueprint(context.tasks[0])
-        ends = context.tasks[0].human_actions()
-        self._genes = np.tile(self._blueprint.first_genes(ends, context.rng("weights")), (2, 1))
+        ends = settings.human_share * context.tasks[0].human_actions()
+        self._start = self._blueprint.first_genes(ends, context.rng("weights"))
+        self._genes = np.tile(self._start, (2, 1))
 
     def state(self) -> NamedArrays:
-        return {"genes": self._genes}
+        return {"genes": self._genes, "start": self._start}
 
     def trial(self, number: int) -> Scores:
         return self.context.trial(self._policy(), number, self.settings.trial_runs)
@@ -50,6 +51,7 @@ class EvolutionStrategy(Learner):
                 stack, context.seeds("generation", generation, runs=1)
             )
         centre += self.hyperparameters["rate"] * (self._utilities(scores) * steps).sum(axis=0)
+        centre += self.settings.decay * (self._start - centre)
         average += 6 / (generation + 6) * (centre - average)
 
     def _utilities(self, scores: Scores) -> Floats:

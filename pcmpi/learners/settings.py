@@ -87,6 +87,10 @@ class EvolutionSettings(LearnerSettings):
     generations: Count = 50
     """In an epoch. Each is on one task."""
     pairs: Count = 32
+    human_share: Share = 1.0
+    """Where the schedule starts, between the middle of each range and the human schedule."""
+    decay: Share = 0.0
+    """Each generation goes this far back to the start, so that luck cannot pile up."""
     caution: Share = 0.5
     """How far the size of a cost counts beside its rank. Ranks alone forgive rare disasters."""
     haste: bool = False

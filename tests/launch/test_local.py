@@ -10,6 +10,7 @@ from tests.launch.kills import committed_epochs, read_everything, roles
 from tests.support import (
     PCMPI,
     is_alive,
+    leaves_no_shared_memory,
     pcmpi,
     shared_memory_files,
     wait_for,
@@ -56,7 +57,7 @@ def test_a_run_survives_or_resumes_from_every_kind_of_kill(tmp_path, undisturbed
             wait_for(lambda family=family: not any(map(is_alive, family)), 60)
         read_everything(out)
     assert (out / "runs.csv").read_text() == undisturbed
-    assert shared_memory_files() <= before
+    assert leaves_no_shared_memory(before)
     assert not list(out.rglob("*.tmp"))
 
 

@@ -19,6 +19,7 @@ from tests.launch.kills import committed_epochs, read_everything, roles
 from tests.support import (
     CHECKOUT,
     is_alive,
+    leaves_no_shared_memory,
     pcmpi,
     shared_memory_files,
     wait_for,
@@ -143,7 +144,7 @@ def test_a_submitted_study_comes_through_every_disturbance(tmp_path, undisturbed
     drained()
     assert {task["state"] for task in states(out).values()} == {"done"}
     assert (out / "runs.csv").read_text() == undisturbed
-    assert shared_memory_files() <= before
+    assert leaves_no_shared_memory(before)
     assert not list(tmp_path.rglob("pwned"))
 
 

@@ -15,7 +15,14 @@ from pcmpi.rollouts.replay import Collection, Exploration, replay_layout
 from pcmpi.rollouts.tasks import ControlTask
 from pcmpi.rollouts.workers import WorkerError, Workers
 from pcmpi.search.setup import Setup
-from tests.support import is_alive, seeds, shared_memory_files, untrained, wait_for
+from tests.support import (
+    is_alive,
+    leaves_no_shared_memory,
+    seeds,
+    shared_memory_files,
+    untrained,
+    wait_for,
+)
 
 OTHERS = [("hclpso", "cec2017:f22:d10"), ("fss", "cec2017:f13:d30"), ("pbest", "cec2017:f17:d10")]
 
@@ -73,7 +80,7 @@ def test_workers_write_episodes_into_shared_memory(workers):
     np.testing.assert_allclose(
         buffer["steps"][3, :, 0], 2 * np.array([0, 5, 10, 15, 20, 23]) / 23 - 1, atol=1e-6
     )
-    assert shared_memory_files() == before
+    assert leaves_no_shared_memory(before)
     workers.unshare(buffer)
 
 
