@@ -26,7 +26,7 @@ CASES = [
     ("BBOB", 10, 30_100),
 ]
 # The last two are many times slower than the rest.
-RUNS = {"pcmpi": 30, "LSHADE": 15, "jSO": 15, "scipy": 5, "pycma": 3}
+RUNS = {"pcmpi": 30, "LSHADE": 15, "jSO": 15, "scipy": 5, "pycma": 2}
 
 
 class Metered:

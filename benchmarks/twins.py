@@ -10,7 +10,18 @@ from pcmpi.rollouts.tasks import ControlTask
 from pcmpi.rollouts.workers import Workers
 from pcmpi.search.setup import Setup
 
-FUNCTIONS, EPOCHS, SEEDS = (1, 4, 7, 10, 22), 10, 3
+FUNCTIONS, EPOCHS, SEEDS = (1, 4, 7, 10, 22), 10, (1, 2, 3)
+# As in the paper, parents are never judged again. These were chosen with seed 0.
+SETTINGS = {
+    "copies": 2,
+    "population": 6,
+    "generations": 12,
+    "runs": 5,
+    "rejudge_every": 1000,
+    "transfer_loss": 0.04,
+    "crossover_index": {"low": 15, "high": 15},
+    "mutation_chance": {"low": 0.1, "high": 0.1},
+}
 
 
 def main() -> None:
@@ -21,8 +32,8 @@ def main() -> None:
         setup = Setup("de", ranges={"F": (0.01, 1.2)}, iterations=100)
         tasks = [ControlTask(setup, cec2017(k, 10), workers) for k in FUNCTIONS]
         for name in ("amfea", "aml"):
-            settings = resolve("learner", name)(copies=2)
-            for seed in range(SEEDS):
+            settings = resolve("learner", name)(**SETTINGS)
+            for seed in SEEDS:
                 learner = settings.build(Context(tasks, seed))
                 learner.hyperparameters = {
                     k: (r.low + r.high) / 2 for k, r in settings.space.items()

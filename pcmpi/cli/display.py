@@ -48,10 +48,12 @@ def introduce(planned: "PlannedStudy") -> None:
 def conclude(plan: Plan) -> bool:
     """Print the results and any failures. True if the study is complete."""
     from pcmpi.analysis import Study
-    from pcmpi.analysis.comparisons import compare, tally
+    from pcmpi.analysis.comparisons import compare, is_learned, tally
 
-    study = Study(plan.root)
-    pairs = compare(study.runs())
+    runs = Study(plan.root).runs()
+    # Where every policy saw every problem, there is no selected one but may be a specialist.
+    ours = next(filter(is_learned, runs["controller"]), "selected")
+    pairs = compare(runs, ours)
     for algorithm, rows in pairs.groupby("algorithm", sort=False):
         rivals = list(rows["against"].unique())
         if rows["problem"].nunique() <= _DETAILED_PROBLEMS:
@@ -67,11 +69,11 @@ def conclude(plan: Plan) -> bool:
                 ]
                 for problem, cells in rows.groupby("problem", sort=False)
             ]
-            title = f"{algorithm}: mean best value on held-out problems, and how selected fared"
-            _table(title, ["problem", "selected", *rivals], lines)
+            title = f"{algorithm}: mean best value, and how {ours} fared"
+            _table(title, ["problem", ours, *rivals], lines)
     if len(pairs):
         counts = tally(pairs)[["algorithm", "against", "wins", "ties", "losses"]]
-        _table("The selected policy, by rank-sum test at 0.05", counts.columns, counts.to_numpy())
+        _table(f"{ours}, by rank-sum test at 0.05", counts.columns, counts.to_numpy())
     if (plan.root / "report.html").exists():
         print(f"Report: {plan.root / 'report.html'}")
     unfinished = [status for status in statuses(plan) if status.state != "done"]
