@@ -104,7 +104,7 @@ def show_statuses(found: Sequence[Status]) -> None:
             timedelta(seconds=round(s.seconds_left)) if s.seconds_left else "",
             s.job,
         )
-        for s in found
+        for s in sorted(found, key=lambda status: status.state not in ("running", "failed"))
         if s.state != "done"
     ]
     if rows:
