@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 
 import pcmpi as api
+from pcmpi.analysis.statistics import rank_sum
+from pcmpi.problems.catalogue import expand
 from tests.support import CHECKOUT, pcmpi, python, write_study
 
 HEAVY = {"numba", "scipy", "h5py", "pandas", "torch", "mpi4py"}
@@ -41,19 +43,19 @@ def test_heavy_libraries_load_only_where_needed(program, absent):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "problem"),
+    ("algorithm", "problems"),
     [
-        *((name, "generated:9001:d10") for name in ("de", "hclpso", "fss", "pbest")),
-        ("ga", "knapsack:3"),
-        ("aco", "tsp:20"),
+        *((name, "generated:9001-9012:d10") for name in ("de", "hclpso", "fss", "pbest")),
+        ("ga", "knapsack:*"),
+        ("aco", "tsp:10-19"),
     ],
 )
-def test_every_pretrained_policy_beats_random_control(algorithm, problem):
-    sign = api.problem(problem).sign
-    ours, random = (
-        sign * api.evaluate(algorithm, problem, c, 12).best for c in ("pretrained", "random")
-    )
-    assert np.median(ours) < np.median(random)
+def test_every_pretrained_policy_beats_random_control(algorithm, problems):
+    effects = []
+    for problem in map(api.problem, expand([problems])):
+        results = (api.evaluate(algorithm, problem, c, 10).best for c in ("pretrained", "random"))
+        effects.append(rank_sum(*(problem.sign * best for best in results)).effect)
+    assert np.mean(effects) > 0.55
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/minimize.md", "docs/extending.md"])

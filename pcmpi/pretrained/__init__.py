@@ -1,0 +1,1 @@
+"""The shipped policies, one file for each algorithm."""
