@@ -24,6 +24,8 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
+    # Text is a little wider in a PDF than in the picture that the layout is made for.
+    "figure.constrained_layout.w_pad": 0.09,
     "pdf.fonttype": 42,
     # A dollar sign in a user's name is not mathematics.
     "text.parse_math": False,

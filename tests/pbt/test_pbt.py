@@ -42,7 +42,7 @@ def test_the_worst_rank_takes_the_best_ones_state_and_really_uses_new_rates(tmp_
     assert np.polyfit(direction, weights - moved, 1)[0] == pytest.approx(
         worst["actor_rate"], rel=1e-3
     )
-    assert np.median((followed - target) / (moved - target)) == pytest.approx(
+    assert np.polyfit(moved - target, followed - target, 1)[0] == pytest.approx(
         worst["tau"], rel=0.02
     )
 
