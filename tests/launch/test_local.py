@@ -1,11 +1,14 @@
 import json
 import signal
 import subprocess
+from contextlib import suppress
 from functools import partial
 
 import psutil
 import pytest
 
+from pcmpi.analysis import Study
+from pcmpi.launch.local import find_mpiexec, mpi_environment
 from tests.launch.kills import committed_epochs, read_everything, roles
 from tests.support import (
     PCMPI,
@@ -98,3 +101,38 @@ def test_an_unwritable_folder_is_named(small_disk, tmp_path):
 def test_doctor_passes_here(tmp_path):
     assert "joins 2 ranks" in pcmpi("doctor", "-o", tmp_path).stdout
     assert not list(tmp_path.iterdir())
+
+
+def test_the_multitask_learners_resume_exactly_after_a_kill(tmp_path):
+    small = {"population": 4, "generations": 1, "runs": 1, "trial_runs": 2}
+    learners = {
+        "amfea": small,
+        "aml": small | {"success_runs": 2},
+        "shade_ils": {"evaluations": 16, "population": 4, "runs": 1, "trial_runs": 2},
+    }
+    study = write_switched_study(
+        tmp_path,
+        iterations=5,
+        training={"learners": [], "checkpoint_seconds": 0},
+        generalists={"learners": list(learners), "folds": 1, "epochs": 6},
+        learner=learners,
+    )
+    whole, killed = tmp_path / "whole", tmp_path / "killed"
+    for index in range(3):
+        pcmpi("train", study, "-o", whole, "--index", index, ranks=2)
+        (tmp_path / "slow").touch()
+        scenario = ["train", study, "-o", killed, "--index", str(index)]
+        launcher = psutil.Popen(
+            [find_mpiexec()[0], "-n", "2", *PCMPI, *scenario], env=mpi_environment()
+        )
+        wait_for(lambda index=index: committed_epochs(killed) > 6 * index)
+        family = [*launcher.children(recursive=True), launcher]
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        launcher.wait()
+        wait_for(lambda family=family: not any(map(is_alive, family)), 60)
+        assert committed_epochs(killed) < 6 * (index + 1)
+        (tmp_path / "slow").unlink()
+        pcmpi(*scenario, ranks=2)
+    assert list(Study(killed).policies()["id"]) == list(Study(whole).policies()["id"])
