@@ -34,6 +34,7 @@ class DifferentialEvolution:
         Parameter("CR", 0.01, 1.0, human=(0.5, 0.5)),
     )
     rounds: ClassVar[int] = 1
+    per_individual: ClassVar[bool] = True
 
     def __init__(
         self,

@@ -36,6 +36,7 @@ class FishSchool:
         Parameter("volitive_step", -0.2, 0.2, human=(0.2, 2e-6)),
     )
     rounds: ClassVar[int] = 2
+    per_individual: ClassVar[bool] = True
     human_options: ClassVar[dict[str, str]] = {"direction": "weight"}
 
     def __init__(self, space: Box, runs: int, population: int, *, direction: str = "sign") -> None:

@@ -41,6 +41,7 @@ class HeterogeneousSwarm:
         Parameter("c2", 0.5, 2.5, human=(0.5, 2.5)),
     )
     rounds: ClassVar[int] = 1
+    per_individual: ClassVar[bool] = True
 
     def __init__(self, space: Box, runs: int, population: int) -> None:
         require_population(population, 4)

@@ -122,7 +122,8 @@ def results(study: Study, algorithm: str, pairs: pd.DataFrame) -> Iterator[Item]
             "place",
             "Place in the pool",
             "On the held-out problem's validation runs, which selection never reads. The legend "
-            "gives the mean. With few validation runs, noise pulls every place towards 50%.",
+            "gives the mean. Noise pulls places towards 50%, so with few validation runs set "
+            "validation.rivals.",
             partial(result_figures.place_in_pool, blind),
         )
     if len(chosen):

@@ -1,11 +1,13 @@
 """The best-known rules for DE's F and CR, which give every individual values of its own."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pcmpi.core.arrays import Floats, Ints, Keys
 from pcmpi.core.errors import InputError
 from pcmpi.core.kernel import kernel
-from pcmpi.core.protocols import SearchView
+from pcmpi.core.protocols import Parameter, SearchView
 from pcmpi.core.random import (
     CONTROLLER_STREAM,
     below,
@@ -17,13 +19,17 @@ from pcmpi.core.random import (
 )
 
 
+def are_f_and_cr(parameters: Sequence[Parameter]) -> bool:
+    return [parameter.name for parameter in parameters] == ["F", "CR"]
+
+
 class _Rule:
     """Keeps remembered values of F and CR, of shape (2, run, population)."""
 
     initial: tuple[float, float]
 
     def start(self, search: SearchView) -> None:
-        if [parameter.name for parameter in search.parameters] != ["F", "CR"]:
+        if not are_f_and_cr(search.parameters):
             raise InputError(f"{type(self).__name__.lower()} can control only DE's F and CR")
         self._keys = streams(search.seeds, CONTROLLER_STREAM)
         self._memory = np.empty((2, len(search.seeds), search.population))

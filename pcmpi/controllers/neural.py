@@ -1,11 +1,13 @@
 """Running trained policies, without torch."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
 from pcmpi.controllers.simple import OpenLoop
-from pcmpi.core.arrays import Bools, Floats, Ints, Singles
+from pcmpi.controllers.tilting import tilted
+from pcmpi.core.arrays import Array, Bools, Floats, Ints, Singles
 from pcmpi.core.errors import InputError
 from pcmpi.core.kernel import kernel
 from pcmpi.core.policy import Architecture
@@ -46,11 +48,14 @@ class Neural(OpenLoop):
     def act(self, search: SearchView) -> Floats:
         if search.iteration % self.architecture.interval == 0:
             actions = self.decide(search.observe(self.architecture.state), search)
-            stretch(actions, self._ranges, self._parameters)
+            if tilts := self.architecture.tilts:
+                self._parameters = tilted(actions, tilts, search.costs, self._ranges)
+            else:
+                stretch(actions, self._ranges, self._parameters)
         return self._parameters
 
     def decide(self, features: Singles, search: SearchView) -> Singles:
-        """(run, feature) to actions in [-1, 1], of shape (run, parameter)."""
+        """(run, feature) to actions in [-1, 1], of shape (run, output)."""
         experts = self.architecture.experts
         if experts == 1:
             return forward(self.weights, self._members, self._sizes, features)
@@ -59,6 +64,17 @@ class Neural(OpenLoop):
         for rows in self._members * experts + np.arange(experts)[:, None]:
             blend += networks[rows, -1:] * forward(networks, rows, self._sizes, features)
         return blend.clip(-1, 1)
+
+
+def activations(policy: Neural, features: Array) -> list[Floats]:
+    """Each layer's output for (sample, feature)."""
+    weights, signal, outputs = policy.weights[0].astype(float), features, []
+    for inputs, width in pairwise(policy.architecture.sizes):
+        layer, weights = np.split(weights, [(inputs + 1) * width])
+        linear = signal @ layer[:-width].reshape(inputs, width) + layer[-width:]
+        signal = np.maximum(linear, 0) if len(weights) else np.tanh(linear)
+        outputs.append(signal)
+    return outputs
 
 
 @kernel

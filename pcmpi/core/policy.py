@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
 from pcmpi.core.arrays import Singles
+
+Tilt = Literal["rank", "index"]
+"""An order of a population: by current cost, best first, or as the algorithm stores it."""
 
 
 @dataclass(frozen=True)
@@ -25,10 +29,12 @@ class Architecture:
     """Iterations for which each decision holds."""
     experts: int = 1
     """With several, each network's weights are followed by its share of the blended action."""
+    tilts: tuple[Tilt, ...] = ()
+    """For each, one more output a parameter says how its value changes along that order."""
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        return (len(self.features), *self.hidden, len(self.parameters))
+        return (len(self.features), *self.hidden, len(self.parameters) * (1 + len(self.tilts)))
 
     @property
     def weight_count(self) -> int:

@@ -68,6 +68,10 @@ class SearchView(Protocol):
     @property
     def population(self) -> int: ...
 
+    @property
+    def costs(self) -> Floats:
+        """The current population's, (run, individual)."""
+
     def state(self, name: str) -> State: ...
 
     def observe(self, state: str = ...) -> Singles:

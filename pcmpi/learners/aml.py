@@ -1,17 +1,18 @@
 """AML-MFEA: meta-models for groups of tasks, as one ensemble (Martinez, 2023, chapter 5)."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from pcmpi.controllers.neural import Neural
+from pcmpi.controllers.neural import Neural, activations
 from pcmpi.controllers.simple import Random
 from pcmpi.core.arrays import Bools, Floats, Singles
 from pcmpi.core.policy import Architecture
 from pcmpi.learners.amfea import AMFEA, fitness_of, pair_up
 from pcmpi.learners.multitask_settings import AMLSettings
 from pcmpi.learners.protocol import Context, Epoch, NamedArrays
-from pcmpi.learners.similarity import activations, linear_cka, meta_groups
+from pcmpi.learners.similarity import linear_cka, meta_groups
 from pcmpi.learners.unified import polynomial_mutation, simulated_binary
 from pcmpi.rollouts.tasks import Scores
 from pcmpi.search.rewards import share_beaten
@@ -97,13 +98,7 @@ class AML(AMFEA):
     def _evolve_group(self, group: int, *when: int) -> None:
         """Parents and children are ranked on each of the group's tasks, and the best sums stay."""
         parents, rng = self.meta[group], self.context.rng("meta", group, *when)
-        blended = simulated_binary(
-            parents,
-            parents[pair_up(len(parents), rng)],
-            self.hyperparameters["crossover_index"],
-            rng,
-        )
-        everyone = np.vstack([parents, self.mutated(blended, rng)])
+        everyone = _with_children(parents, self.settings, self.hyperparameters, rng)
         stack, seeds = (
             self.space.policies(0, everyone),
             self.context.seeds("meta", group, *when, runs=self.settings.runs),
@@ -122,6 +117,16 @@ class AML(AMFEA):
         count = self.groups.max() + 1
         experts = self.space.policies(0, self.meta[:count, 0] if count else self.genomes[:, 0])
         return blend(experts, np.ones(len(experts)))
+
+
+def _with_children(
+    parents: Floats, settings: AMLSettings, values: Mapping[str, float], rng: np.random.Generator
+) -> Floats:
+    """The parents, then a crossed and mutated child of each."""
+    partners = parents[pair_up(len(parents), rng)]
+    blended = simulated_binary(parents, partners, values["crossover_index"], rng)
+    steps = (values["mutation_chance"], values["mutation_reach"], settings.mutation_index)
+    return np.vstack([parents, polynomial_mutation(blended, *steps, rng)])
 
 
 def blend(experts: Neural, weights: Floats) -> Neural:
@@ -155,11 +160,7 @@ def few_shot(settings: AMLSettings, ensemble: Neural, context: Context) -> Neura
         experts.weights, (max(settings.population, len(experts)), experts.weights.shape[1])
     ).astype(float)
     for generation in range(settings.adaptation_generations):
-        blended = simulated_binary(
-            parents, parents[pair_up(len(parents), rng)], middle["crossover_index"], rng
-        )
-        steps = (middle["mutation_chance"], middle["mutation_reach"], settings.mutation_index)
-        everyone = np.vstack([parents, polynomial_mutation(blended, *steps, rng)])
+        everyone = _with_children(parents, settings, middle, rng)
         stack = Neural(experts.architecture, everyone.astype(np.float32))
         scores = context.tasks[0].score(
             stack, context.seeds("few shot", generation, runs=settings.runs)

@@ -9,12 +9,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcmpi.controllers.neural import Neural
-from pcmpi.core.arrays import Floats
+from pcmpi.controllers.neural import Neural, activations
+from pcmpi.core.arrays import Floats, Singles
 from pcmpi.core.policy import Architecture
 
 _LIFT = 4.0
 """Added to a feature, so that it passes a ReLU unchanged."""
+_TILT_STEP = 1.5
+"""A tilt moves half of a population each way, so it takes larger steps than a central action."""
+_LEAST_VARIANCE = 0.05
+"""Whitening amplifies no response as if its signal varied less than this."""
 
 
 class Blueprint:
@@ -25,7 +29,7 @@ class Blueprint:
     """
 
     def __init__(self, plain: Architecture, free: int, knots: int, feedback: float) -> None:
-        self._inputs, self._outputs = len(plain.features), len(plain.parameters)
+        self._inputs, self._outputs = len(plain.features), plain.sizes[-1]
         self._clock = plain.features.index("progress") if "progress" in plain.features else None
         self._times = np.linspace(-1, 1, 1 if self._clock is None else knots)
         self._free, self._feedback = free, feedback
@@ -37,15 +41,15 @@ class Blueprint:
             (free, self._outputs),
             (self._inputs + 1, free),
         ]
+        self._parameters = len(plain.parameters)
+        self._fan_in = np.repeat([self._inputs, free], [self._inputs, free])
 
     def first_genes(self, ends: Floats, rng: np.random.Generator) -> Floats:
-        """A plain schedule from one action to another, (2, output)."""
+        """A plain schedule from one action to another, (2, parameter), without tilts."""
         line = np.linspace(ends[0], ends[1], len(self._times))
         genes = [np.zeros(shape) for shape in self._shapes]
-        genes[0], genes[3] = (
-            np.arctanh(np.clip(line, -0.95, 0.95)),
-            3 * rng.normal(size=genes[3].shape),
-        )
+        genes[0][:, : self._parameters] = np.arctanh(np.clip(line, -0.95, 0.95))
+        genes[3] = 3 * rng.normal(size=genes[3].shape)
         return np.concatenate([part.ravel() for part in genes])
 
     def policies(self, genes: Floats) -> Neural:
@@ -67,5 +71,35 @@ class Blueprint:
         bends = np.diff(slopes, axis=1, prepend=0)
         biases = knots[:, :1] - _LIFT * linear.sum(axis=1, keepdims=True)
         second = np.concatenate([bends, linear, mixing, biases], axis=1)
+        second[:, :, self._parameters :] *= _TILT_STEP
         weights = np.hstack([first.reshape(count, -1), second.reshape(count, -1)])
         return Neural(self.architecture, weights.astype(np.float32))
+
+    def whitening(self, genes: Floats, features: Singles) -> Floats:
+        """A matrix for ``steps``, from (sample, feature) that the policy of these genes saw.
+
+        Features rise and fall together, and mostly with time. Raw steps would therefore try the
+        same few changes again and again, and spoil the schedule. Whitened ones try every response
+        equally, and leave the mean action at each time alone.
+        """
+        knots = len(self._times)
+        clock = np.zeros(len(features)) if self._clock is None else features[:, self._clock]
+        schedule = np.column_stack([np.interp(clock, self._times, hat) for hat in np.eye(knots)])
+        signals = activations(self.policies(genes[None]), features)[0][:, knots - 1 :]
+        signals[:, : self._inputs] -= _LIFT
+        trend = np.linalg.lstsq(schedule, signals)[0]
+        rest = signals - schedule @ trend
+        variances, axes = np.linalg.eigh(rest.T @ rest / len(rest))
+        damped = variances + _LEAST_VARIANCE
+        # The symmetric root does not depend on the signs that eigh happens to choose.
+        root = (axes / np.sqrt(damped * max((variances / damped).sum(), 1))) @ axes.T
+        matrix = np.eye(knots + len(root))
+        matrix[:knots, knots:] = -self._feedback * trend @ root
+        matrix[knots:, knots:] = np.sqrt(self._fan_in)[:, None] * root
+        return matrix
+
+    def steps(self, draws: Floats, whitening: Floats) -> Floats:
+        """(member, gene) draws, with those for the output layer whitened."""
+        output, rest = np.split(draws, [len(whitening) * self._outputs], axis=1)
+        whitened = whitening @ output.reshape(len(draws), -1, self._outputs)
+        return np.hstack([whitened.reshape(len(draws), -1), rest])

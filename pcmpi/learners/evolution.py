@@ -6,8 +6,12 @@ from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Floats
 from pcmpi.learners.protocol import Context, Epoch, Learner, NamedArrays
 from pcmpi.learners.settings import EvolutionSettings
-from pcmpi.rollouts.tasks import Scores, Task
+from pcmpi.rollouts.tasks import Scores
 from pcmpi.search.rewards import share_beaten
+
+_WATCHED_RUNS = 48
+"""Each epoch, about this many show which features the policy sees."""
+_ANCHOR_RUNS = 64
 
 
 class EvolutionStrategy(Learner):
@@ -23,6 +27,7 @@ class EvolutionStrategy(Learner):
         ends = settings.human_share * context.tasks[0].human_actions()
         self._start = self._blueprint.first_genes(ends, context.rng("weights"))
         self._genes = np.tile(self._start, (2, 1))
+        self._first_costs: dict[int, Floats] = {}
 
     def state(self) -> NamedArrays:
         return {"genes": self._genes, "start": self._start}
@@ -32,25 +37,39 @@ class EvolutionStrategy(Learner):
 
     def epoch(self, number: int) -> Epoch:
         generations = self.settings.generations
-        for generation in range(number * generations, (number + 1) * generations):
-            with self.context.stopwatch("learn"):
-                self._evolve(generation)
+        with self.context.stopwatch("learn"):
+            whitening = self._whitening(number) if self.settings.whiten else None
+            for generation in range(number * generations, (number + 1) * generations):
+                self._evolve(generation, whitening)
         return Epoch([self._policy()])
 
     def _policy(self) -> Neural:
         return self._blueprint.policies(self._genes[1:])
 
-    def _evolve(self, generation: int) -> None:
-        pairs, context = self.settings.pairs, self.context
+    def _whitening(self, epoch: int) -> Floats:
+        context, policy = self.context, self._blueprint.policies(self._genes[:1])
+        watched = context.rng("watched", epoch).permutation(len(context.tasks))[:_WATCHED_RUNS]
+        seeds = context.seeds("watched", epoch, runs=_WATCHED_RUNS // len(watched))
+        with context.stopwatch("collect"):
+            seen = [context.tasks[task].observations(policy, seeds) for task in watched]
+        return self._blueprint.whitening(self._genes[0], np.concatenate(seen))
+
+    def _evolve(self, generation: int, whitening: Floats | None) -> None:
+        context, task = self.context, self._task(generation)
         centre, average = self._genes
-        draws = context.rng("noise", generation).standard_normal((pairs, len(centre)))
+        draws = context.rng("noise", generation).standard_normal((self.settings.pairs, len(centre)))
+        if whitening is not None:
+            draws = self._blueprint.steps(draws, whitening)
         steps = self.hyperparameters["noise"] * np.vstack([draws, -draws])
         stack = self._blueprint.policies(centre + steps)
         with context.stopwatch("collect"):
-            scores = self._task(generation).score(
+            scores = context.tasks[task].score(
                 stack, context.seeds("generation", generation, runs=1)
             )
-        centre += self.hyperparameters["rate"] * (self._utilities(scores) * steps).sum(axis=0)
+        utilities = self._utilities(scores)
+        if self.settings.anchor:
+            utilities += self.settings.anchor * (self._against_start(task, scores) - utilities)
+        centre += self.hyperparameters["rate"] * (utilities * steps).sum(axis=0)
         centre += self.settings.decay * (self._start - centre)
         average += 6 / (generation + 6) * (centre - average)
 
@@ -64,8 +83,20 @@ class EvolutionStrategy(Learner):
         sizes = (scaled.mean() - scaled) * (ranks.std() / scaled.std())
         return ranks + self.settings.caution * (sizes - ranks)
 
-    def _task(self, generation: int) -> Task:
+    def _against_start(self, task: int, scores: Scores) -> Floats:
+        """The centred share of the first policy's runs on this task that each run beats."""
+        if task not in self._first_costs:
+            policy = self._blueprint.policies(self._start[None])
+            # Exploit copies the start, but only its free units differ, and they begin silent.
+            seeds = self.context.seeds("anchor", runs=_ANCHOR_RUNS)
+            with self.context.stopwatch("collect"):
+                self._first_costs[task] = self.context.tasks[task].score(policy, seeds).best
+        first = self._first_costs[task]
+        shares = ((scores.best < first) + 0.5 * (scores.best == first)).mean(axis=1, keepdims=True)
+        return shares - shares.mean()
+
+    def _task(self, generation: int) -> int:
         """Tasks come in shuffled passes, so that none is left out for long."""
-        tasks = self.context.tasks
-        lap, place = divmod(generation, len(tasks))
-        return tasks[self.context.rng("order", lap).permutation(len(tasks))[place]]
+        count = len(self.context.tasks)
+        lap, place = divmod(generation, count)
+        return int(self.context.rng("order", lap).permutation(count)[place])

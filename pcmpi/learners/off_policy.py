@@ -60,7 +60,7 @@ class OffPolicyLearner(Learner):
 
     def trial(self, number: int) -> Scores:
         if not np.isfinite(self._arrays["actor"][0]).all():
-            runs = -(-self.settings.trial_runs // len(self.tasks)) * len(self.tasks)
+            runs = self.context.runs_per_task(self.settings.trial_runs) * len(self.tasks)
             size = 1 if self.settings.rank_by == "reward" else runs
             return Scores(*np.full((2, 1, size), np.nan))
         if self.settings.rank_by == "reward":

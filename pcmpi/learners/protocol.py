@@ -63,9 +63,12 @@ class Context:
     def seeds(self, *what: object, runs: int, first: int = 0) -> Keys:
         return run_seeds("training", self.seed, self.rank, *what, runs=runs, first=first)
 
+    def runs_per_task(self, runs: int) -> int:
+        return -(-runs // len(self.tasks))
+
     def trial(self, policy: Neural, epoch: int, runs: int) -> Scores:
         """A policy's noise-free results over all tasks, on seeds that every rank shares."""
-        each = -(-runs // len(self.tasks))
+        each = self.runs_per_task(runs)
         results = [
             task.score(policy, run_seeds("training", self.seed, "trial", epoch, k, runs=each))
             for k, task in enumerate(self.tasks)

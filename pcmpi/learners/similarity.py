@@ -1,11 +1,8 @@
 """How alike two policies behave, and groups of tasks whose policies do."""
 
-from itertools import pairwise
-
 import numpy as np
 from scipy.cluster import hierarchy
 
-from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Array, Bools, Floats, Ints
 
 
@@ -14,17 +11,6 @@ def linear_cka(one: Array, other: Array) -> float:
     x, y = one - one.mean(axis=0), other - other.mean(axis=0)
     norms = np.linalg.norm(x.T @ x) * np.linalg.norm(y.T @ y)
     return float(np.linalg.norm(x.T @ y) ** 2 / norms) if norms > 0 else 0.0
-
-
-def activations(policy: Neural, features: Array) -> list[Floats]:
-    """Each layer's output for (sample, feature)."""
-    weights, signal, outputs = policy.weights[0].astype(float), features, []
-    for inputs, width in pairwise(policy.architecture.sizes):
-        layer, weights = np.split(weights, [(inputs + 1) * width])
-        linear = signal @ layer[:-width].reshape(inputs, width) + layer[-width:]
-        signal = np.maximum(linear, 0) if len(weights) else np.tanh(linear)
-        outputs.append(signal)
-    return outputs
 
 
 def meta_groups(affinity: Floats, eligible: Bools, least: float) -> Ints:

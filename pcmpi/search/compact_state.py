@@ -39,7 +39,7 @@ _TINY = 1e-14
 
 
 class CompactState:
-    """The summaries, each roughly within [-1, 1], then the last parameters.
+    """The summaries, each roughly within [-1, 1], then the last parameters' means.
 
     The *gap* runs from the population's best cost to its mean. The *spread* is the mean distance to
     the best candidate so far. Trends are changes since the last observation, per iteration.
@@ -161,7 +161,7 @@ def _summarise(
         memory[run, _LAST_MEAN] = mean
         for k in range(len(ranges) if elapsed else 0):
             width = ranges[k, 1] - ranges[k, 0]
-            share = (applied[k, run, 0] - ranges[k, 0]) / width if width > 0.0 else 0.5
+            share = (applied[k, run].mean() - ranges[k, 0]) / width if width > 0.0 else 0.5
             features[run, len(_SUMMARIES) + k] = 2.0 * share - 1.0
 
 

@@ -68,6 +68,10 @@ class Search:
         return self.algorithm.costs.shape[1]
 
     @property
+    def costs(self) -> Floats:
+        return self.algorithm.costs
+
+    @property
     def between_iterations(self) -> bool:
         return self.started and self._round == 0
 

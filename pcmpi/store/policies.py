@@ -4,13 +4,13 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from pcmpi.controllers.neural import Neural
 from pcmpi.core.errors import InputError
-from pcmpi.core.policy import Architecture
+from pcmpi.core.policy import Architecture, Tilt
 from pcmpi.core.seeds import digest
 from pcmpi.store import files
 
@@ -27,7 +27,9 @@ class StoredPolicy:
 
 def policy_id(policy: Neural) -> str:
     """The same for two policies only if they act the same."""
-    return digest(asdict(policy.architecture), hashlib.sha256(policy.weights.data).hexdigest())
+    # Stored ids of policies without tilts leave that field out.
+    fields = {k: v for k, v in asdict(policy.architecture).items() if k != "tilts" or v}
+    return digest(fields, hashlib.sha256(policy.weights.data).hexdigest())
 
 
 def architecture_from(fields: Mapping[str, Any]) -> Architecture:
@@ -61,6 +63,7 @@ def read_policy(path: Path) -> StoredPolicy:
                 type(n) is int and n > 0
                 for n in (*architecture.sizes, architecture.interval, architecture.experts)
             )
+            and set(architecture.tilts) <= set(get_args(Tilt))
             and controller.weights.shape == (1, architecture.weight_count)
             and np.shape(architecture.ranges) == (len(architecture.parameters), 2)
             and np.isfinite([*controller.weights[0], *np.ravel(architecture.ranges)]).all()

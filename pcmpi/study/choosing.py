@@ -7,7 +7,7 @@ import numpy as np
 from pcmpi.analysis.selection import Standings, ValidatedPool, leaders
 from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Array, Bools, Floats, Ints
-from pcmpi.core.seeds import digest, run_seeds
+from pcmpi.core.seeds import derive, digest, run_seeds
 from pcmpi.store.pool import read_pooled_policy
 from pcmpi.study.job import Job, Paused
 
@@ -26,7 +26,7 @@ class Chooser:
     def __init__(self, job: Job, pool: ValidatedPool, earlier: dict[str, Array]) -> None:
         self._job, self.pool, self._settings = job, pool, job.design.study.validation
         self._first_round = pool.standings(self._settings.rule, self._settings.own_problems)
-        self.by_means = pool.standings("percentile", own_problems=True)
+        self._by_means = pool.standings("percentile", own_problems=True)
         self._earlier = dict(zip(earlier.get("key", ()), earlier.get("results", ()), strict=True))
         self._results: dict[str, Floats] = {}
 
@@ -48,6 +48,18 @@ class Chooser:
             everyone, everywhere = np.ones(len(shortlist), bool), np.ones(len(columns), bool)
             shortlist = shortlist[leaders(final.scores(everyone, everywhere), 1)]
         return Choice(int(shortlist[0]), scores[shortlist[0]]) if len(shortlist) else None
+
+    def place(self, policy: int, candidates: Bools, problem: int) -> float:
+        """The share of the other candidates whose mean on this problem is at least as good."""
+        if not self._settings.rivals:
+            return 1 - self._by_means.shares(problem, candidates)[policy]
+        # One order for every choice on a problem, so that they share most of their runs.
+        rng = np.random.default_rng(derive(self._job.design.seed, "rivals", problem))
+        order = rng.permutation(len(candidates))
+        rivals = order[candidates[order] & (order != policy)][: self._settings.rivals]
+        best, reached = self._second_round(np.r_[policy, rivals], np.array([problem]))
+        everyone = np.ones(len(best), bool)
+        return 1 - Standings(best, reached, everyone[:, None], "percentile").shares(0, everyone)[0]
 
     def cache(self) -> dict[str, Array]:
         """The second round's results, which a later selection can start from."""

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pcmpi.controllers.adaptive import are_f_and_cr
 from pcmpi.core.errors import InputError
 from pcmpi.core.problem import Problem
 from pcmpi.core.registry import source_digest
@@ -80,10 +81,9 @@ class Design:
 
     @cached_property
     def controllers(self) -> list[str]:
-        has_f_and_cr = [parameter.name for parameter in self.setup.parameters] == ["F", "CR"]
+        unfit = set() if are_f_and_cr(self.setup.parameters) else {"jde", "shade"}
         names = dict.fromkeys(self.study.controllers)
-        implied = {"selected", "best"} | (set() if has_f_and_cr else {"jde", "shade"})
-        return [name for name in names if name not in implied]
+        return [name for name in names if name not in {"selected", "best", *unfit}]
 
     @cached_property
     def families(self) -> dict[str, Problem]:

@@ -48,6 +48,11 @@ class ValidationSettings(Settings):
     shortlist: CountOrZero = 8
     """Leaders that are compared again on ``shortlist_runs`` fresh seeds. 0 takes the first."""
     shortlist_runs: int = Field(default=30, ge=1, le=10_000)
+    rivals: CountOrZero = 0
+    """Drawn at random to measure a chosen policy's place on ``shortlist_runs`` runs.
+
+    0 measures it among all its rivals on ``runs`` runs, whose noise pulls it towards the middle.
+    """
     rule: Literal["percentile", "rank"] = "rank"
     own_problems: bool = True
     """Whether results on a policy's own training problems count towards its score."""

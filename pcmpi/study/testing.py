@@ -120,8 +120,7 @@ def _learned(job: Job, chooser: Chooser, column: int) -> Iterator[_Entrant]:
         contests["specialist"] = (pool.sound & pool.seen[:, column], here)
     for name, (rivals, problems) in contests.items():
         if choice := chooser.choose(rivals, problems):
-            top_share = 1 - chooser.by_means.shares(column, rivals)[choice.policy]
-            origin = _origin(pool, choice, top_share)
+            origin = _origin(pool, choice, chooser.place(choice.policy, rivals, column))
             policy, identity = chooser.policy(choice.policy), pool.table["id"][choice.policy]
             entrant = _Entrant(name, policy, identity, job.design.setup, origin)
             yield entrant

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import rankdata
 
 import pcmpi
 from pcmpi.controllers.adaptive import JDE, Shade
-from pcmpi.controllers.neural import Neural, forward
+from pcmpi.controllers.neural import Neural, activations, forward
+from pcmpi.controllers.tilting import tilted
 from pcmpi.core.policy import Architecture, initial_weights
-from pcmpi.learners.similarity import activations
 from pcmpi.search.setup import Setup
 from pcmpi.search.stepper import Search
 from tests.support import seeds, untrained
@@ -35,6 +36,30 @@ def test_a_diverged_policy_never_passes_nan_to_the_algorithm():
     policy = untrained(Setup("de"), PROBLEM)
     policy.weights[:] = np.nan
     assert np.isfinite(pcmpi.evaluate("de", PROBLEM, policy, runs=2, iterations=5).schedule).all()
+
+
+@given(
+    st.permutations(["rank", "index"]), st.integers(1, 2), st.integers(2, 200), st.integers(0, 99)
+)
+def test_tilts_shift_each_individuals_action_by_its_place(orders, count, population, seed):
+    rng, tilts, ranges = np.random.default_rng(seed), orders[:count], np.array([[0, 2], [-3, 1.0]])
+    actions = np.tanh(rng.normal(size=(3, 1 + count, 2))).astype("f4")
+    # Few distinct costs, so that many are equal.
+    costs = rng.choice([-1, 0, 2, 5, np.inf], (3, population))
+    places = {"rank": rankdata(costs, "min", axis=1) - 1, "index": np.arange(population)}
+    centre, *slopes = np.arctanh(actions.astype(float)).transpose(1, 2, 0)[..., None]
+    for tilt, slope in zip(tilts, slopes, strict=True):
+        centre = centre + slope * (2 * places[tilt] / (population - 1) - 1)
+    low, high = ranges.T[:, :, None, None]
+    found = tilted(actions.reshape(3, -1), tuple(tilts), costs, ranges)
+    np.testing.assert_allclose(found, low + (high - low) * (1 + np.tanh(centre)) / 2, atol=1e-9)
+
+
+@pytest.mark.parametrize("action", [-1, 1, np.nan])
+def test_extreme_tilts_stay_within_the_range(action):
+    actions, costs = np.full((1, 3), action, "f4"), np.arange(50.0)[None]
+    values = tilted(actions, ("rank", "index"), costs, np.array([[0.1, 0.3]]))
+    assert ((values >= 0.1) & (values <= 0.3)).all()
 
 
 def test_human_schedules_are_straight_lines():

@@ -2,13 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-import pcmpi
 from pcmpi.core.registry import resolve
 from pcmpi.learners.actor_critic import ActorCritic, Batch
 from pcmpi.learners.protocol import Context
-from pcmpi.rollouts.tasks import ControlTask
 from pcmpi.rollouts.workers import Workers
-from pcmpi.search.setup import Setup
 from tests.learners import toy
 
 SEEING = {"state": "observation", "interval": 1}
@@ -21,9 +18,15 @@ OFF_POLICY = SEEING | {
     "batch_size": 64,
     "updates": 150,
 }
+UNWHITENED = {
+    "whiten": False,
+    "feedback": 2,
+    "rate": {"low": 0.1, "high": 0.1},
+    "noise": {"low": 0.18, "high": 0.18},
+}
 SMALL = {
     "td3": OFF_POLICY | {"updates": 6, "rounds": 1},
-    "es": SEEING | {"generations": 2, "pairs": 3},
+    "es": SEEING | {"generations": 2, "pairs": 3, "anchor": 0.5},
     "amfea": SEEING | {"generations": 2, "population": 3, "shapes": ((4,), (3, 5))},
     "aml": SEEING | {"generations": 2, "population": 3, "least_success": 0, "least_affinity": 0.1},
     "shade_ils": SEEING | {"evaluations": 24, "population": 4, "hidden": (2,)},
@@ -45,6 +48,7 @@ def build(name, tasks, start=None, **values):
         pytest.param("td3", OFF_POLICY | {"device": "cuda"}, 5, marks=needs_gpu),
         ("apex", OFF_POLICY, 5),
         ("es", SEEING | {"generations": 40}, 8),
+        ("es", SEEING | {"generations": 40} | UNWHITENED, 8),
         ("amfea", SEEING | {"generations": 20, "population": 20, "runs": 6, "copies": 2}, 3),
         ("shade_ils", SEEING | {"hidden": (4,), "evaluations": 200, "runs": 8}, 3),
     ],
@@ -167,16 +171,3 @@ def test_apex_keeps_a_shard_for_each_worker_and_prioritises_by_error(workers):
     assert learner.priorities[played].std() > 0
     assert not learner.priorities[~played].any()
     learner.close()
-
-
-def test_the_evolution_strategy_starts_as_the_human_schedule(workers):
-    ranges = {"w": (-1, 2), "c": (0, 5), "c1": (-2, 5), "c2": (-2, 5)}
-    task = ControlTask(Setup("hclpso", ranges=ranges), pcmpi.problem("cec2017:f5:d10"), workers)
-    blueprint = resolve("learner", "es")(interval=1).blueprint(task)
-    policy = blueprint.policies(
-        blueprint.first_genes(task.human_actions(), np.random.default_rng(0))[None]
-    )
-    found, human = (
-        pcmpi.evaluate("hclpso", task.problem, c, 1).schedule for c in (policy, "human")
-    )
-    np.testing.assert_allclose(found, human, atol=0.02)

@@ -10,7 +10,9 @@ import pytest
 
 import pcmpi as api
 from pcmpi.analysis import Study
+from pcmpi.core.seeds import run_seeds
 from pcmpi.launch.runner import Runner
+from pcmpi.rollouts import episodes
 from pcmpi.store.policies import read_policy
 from pcmpi.study.planning import PlannedStudy
 from tests.support import OFF_POLICY, pcmpi, write_study, write_switched_study
@@ -118,6 +120,29 @@ def test_results_on_the_held_out_problem_cannot_change_its_selection(
         after.tuning().query("problem == @held_out")["value"].tolist()
         == tuned[own]["value"].tolist()
     )
+
+
+def test_a_place_among_sampled_rivals_is_measured_on_the_second_rounds_runs(copy_of_finished):
+    folder, before = copy_of_finished, runs(copy_of_finished)
+    pcmpi("run", folder / "study.toml", "-o", folder, "--set", "validation.rivals=99")
+    assert runs(folder) == before
+    study, design = Study(folder), PlannedStudy.open(folder).designs["", "de"]
+    chosen, pool = study.selections().iloc[0], study.pool("de")
+    count = design.study.validation.shortlist_runs
+    seeds = run_seeds("validation", design.seed, "shortlist", chosen.problem, runs=count)
+
+    def mean(scenario, row):
+        policy = study.weights("de", scenario, row)
+        return episodes.run(design.setup, design.problems[0], policy, seeds).best.mean()
+
+    means = np.array(
+        [
+            mean(pool.folders[pool.table["scenario"][k]].name, pool.table["row"][k])
+            for k in np.flatnonzero(pool.blind_to(0)[0])
+        ]
+    )
+    no_worse = (means <= mean(chosen.scenario, chosen.row)).sum() - 1
+    assert chosen.top_share == pytest.approx(no_worse / (len(means) - 1))
 
 
 def test_widening_reuses_training_and_equals_a_study_that_was_wide_from_the_start(
