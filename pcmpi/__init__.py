@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pcmpi.problems.catalogue import problem as problem
     from pcmpi.problems.objectives import objective as objective
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use, so that importing the package costs no numba, scipy or h5py.
 _PUBLIC = {
