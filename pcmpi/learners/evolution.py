@@ -3,6 +3,7 @@
 import numpy as np
 
 from pcmpi.controllers.neural import Neural
+from pcmpi.controllers.simple import Human
 from pcmpi.core.arrays import Floats
 from pcmpi.learners.protocol import Context, Epoch, Learner, NamedArrays
 from pcmpi.learners.settings import EvolutionSettings
@@ -27,7 +28,7 @@ class EvolutionStrategy(Learner):
         ends = settings.human_share * context.tasks[0].human_actions()
         self._start = self._blueprint.first_genes(ends, context.rng("weights"))
         self._genes = np.tile(self._start, (2, 1))
-        self._first_costs: dict[int, Floats] = {}
+        self._human_costs: dict[int, Floats] = {}
 
     def state(self) -> NamedArrays:
         return {"genes": self._genes, "start": self._start}
@@ -68,7 +69,7 @@ class EvolutionStrategy(Learner):
             )
         utilities = self._utilities(scores)
         if self.settings.anchor:
-            utilities += self.settings.anchor * (self._against_start(task, scores) - utilities)
+            utilities += self.settings.anchor * (self._against_human(task, scores) - utilities)
         centre += self.hyperparameters["rate"] * (utilities * steps).sum(axis=0)
         centre += self.settings.decay * (self._start - centre)
         average += 6 / (generation + 6) * (centre - average)
@@ -83,16 +84,14 @@ class EvolutionStrategy(Learner):
         sizes = (scaled.mean() - scaled) * (ranks.std() / scaled.std())
         return ranks + self.settings.caution * (sizes - ranks)
 
-    def _against_start(self, task: int, scores: Scores) -> Floats:
-        """The centred share of the first policy's runs on this task that each run beats."""
-        if task not in self._first_costs:
-            policy = self._blueprint.policies(self._start[None])
-            # Exploit copies the start, but only its free units differ, and they begin silent.
+    def _against_human(self, task: int, scores: Scores) -> Floats:
+        """The centred share of the human schedule's runs on this task that each run beats."""
+        if task not in self._human_costs:
             seeds = self.context.seeds("anchor", runs=_ANCHOR_RUNS)
             with self.context.stopwatch("collect"):
-                self._first_costs[task] = self.context.tasks[task].score(policy, seeds).best
-        first = self._first_costs[task]
-        shares = ((scores.best < first) + 0.5 * (scores.best == first)).mean(axis=1, keepdims=True)
+                self._human_costs[task] = self.context.tasks[task].score(Human(), seeds).best
+        human = self._human_costs[task]
+        shares = ((scores.best < human) + 0.5 * (scores.best == human)).mean(axis=1, keepdims=True)
         return shares - shares.mean()
 
     def _task(self, generation: int) -> int:

@@ -99,7 +99,7 @@ class EvolutionSettings(LearnerSettings):
     caution: Share = 0.5
     """How far the size of a cost counts beside its rank. Ranks alone forgive rare disasters."""
     anchor: Share = 0.0
-    """How far a run is judged against the first policy's runs instead of its own generation's.
+    """How far a run is judged against the human schedule's runs instead of its generation's.
 
     Tasks that are already won then stop pulling the policy away from the others.
     """

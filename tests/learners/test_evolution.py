@@ -53,13 +53,13 @@ def test_whitened_steps_in_the_response_keep_the_schedule_and_have_the_stated_si
     np.testing.assert_allclose((shifts * features[:, :1]).mean(axis=1), 0, atol=1e-5)
 
 
-def test_an_anchored_strategy_stops_once_it_beats_its_start(workers):
+def test_an_anchored_strategy_stops_once_it_beats_the_human_schedule(workers):
     task, values = toy.task(workers), {"state": "observation", "interval": 1, "generations": 40}
     free, anchored = (
         toy.mean_squared_error(task, trained([task], 6, **values, anchor=anchor))
         for anchor in (0, 1)
     )
-    # The start, which always answers 0, has 0.21.
+    # That schedule, which always answers 0, has 0.21.
     assert free < anchored < 0.05
 
 
