@@ -34,9 +34,13 @@ def yardstick() -> None:
 
 
 def step(
-    algorithm: str, problems: list[Problem], iterations: int = 300, runs: int = 30
+    algorithm: str,
+    problems: list[Problem],
+    iterations: int = 300,
+    runs: int = 30,
+    pretrained: bool = False,
 ) -> Measurement:
-    policy = policies(algorithm, problems[0])
+    policy = "pretrained" if pretrained else policies(algorithm, problems[0])
 
     def run() -> None:
         for problem in problems:
@@ -61,6 +65,7 @@ def main() -> None:
     y = timed(yardstick, per=100 * len(FUNCTIONS))
     for algorithm in ("de", "hclpso", "fss"):
         compare(f"{algorithm} step, faster than Y", step(algorithm, CEC), y)
+        compare("  with its pretrained policy", step(algorithm, CEC, pretrained=True), y)
     compare("ga step, 50 items, faster than Y", step("ga", [pcmpi.problem("knapsack:14")]), y)
     compare("aco step, 50 cities, faster than Y", step("aco", [pcmpi.problem("tsp:20")], 100), y)
     compare("de step of a single run, faster than Y", step("de", CEC, runs=1), y)

@@ -130,7 +130,8 @@ def observations(setup: Setup, problem: Problem, policy: Neural, seeds: Keys) ->
         if search.iteration % policy.architecture.interval == 0:
             seen.append(search.observe(policy.architecture.state).copy())
 
-    drive(setup, problem, policy, seeds, note)
+    for batch in batches(setup, problem.space, len(seeds)):
+        drive(setup, problem, policy, seeds[batch], note)
     return np.concatenate(seen)
 
 

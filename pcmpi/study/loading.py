@@ -23,7 +23,8 @@ def load_study(source: str | Path, changes: Sequence[str] = ()) -> Study:
     values = _read(str(source), Path.cwd())
     for change in changes:
         values = overridden(values, _anchored(_parse_change(change), Path.cwd()))
-    values["sweep"] = flattened(values.get("sweep", {}))
+    # TOML puts tables last. Variants follow the keys' order, which must survive DIR/study.toml.
+    values["sweep"] = tomllib.loads(tomli_w.dumps(flattened(values.get("sweep", {}))))
     study = validated(Study, values)
     sys.path += [folder for folder in study.python_path if folder not in sys.path]
     learners = {
