@@ -1,5 +1,6 @@
 """A-MFEA-RL: one policy for each task, evolved together (Martinez, 2023, chapter 4)."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -122,15 +123,8 @@ class AMFEA(Learner):
         mutants = (
             whole | ~crossed.any(axis=1) | (rng.random(len(parents)) < self.settings.also_mutate)
         )
-        children[mutants] = self.mutated(children[mutants], rng)
+        children[mutants] = mutated(children[mutants], self.settings, self.hyperparameters, rng)
         return Brood(children, helpers, crossed)
-
-    def mutated(self, genomes: Floats, rng: np.random.Generator) -> Floats:
-        chance, reach = (
-            self.hyperparameters["mutation_chance"],
-            self.hyperparameters["mutation_reach"],
-        )
-        return polynomial_mutation(genomes, chance, reach, self.settings.mutation_index, rng)
 
     def _adapt(self, brood: Brood, improved: Bools) -> None:
         """Eq. 4.5."""
@@ -170,3 +164,11 @@ def pair_up(count: int, rng: np.random.Generator) -> Ints:
     mates = np.empty(count, np.int64)
     mates[order] = order[::-1]
     return mates
+
+
+def mutated(
+    genomes: Floats, settings: AMFEASettings, values: Mapping[str, float], rng: np.random.Generator
+) -> Floats:
+    """``values`` are the hyperparameters."""
+    chance, reach = values["mutation_chance"], values["mutation_reach"]
+    return polynomial_mutation(genomes, chance, reach, settings.mutation_index, rng)

@@ -9,11 +9,11 @@ from pcmpi.controllers.neural import Neural, activations
 from pcmpi.controllers.simple import Random
 from pcmpi.core.arrays import Bools, Floats, Singles
 from pcmpi.core.policy import Architecture
-from pcmpi.learners.amfea import AMFEA, fitness_of, pair_up
+from pcmpi.learners.amfea import AMFEA, fitness_of, mutated, pair_up
 from pcmpi.learners.multitask_settings import AMLSettings
 from pcmpi.learners.protocol import Context, Epoch, NamedArrays
 from pcmpi.learners.similarity import linear_cka, meta_groups
-from pcmpi.learners.unified import polynomial_mutation, simulated_binary
+from pcmpi.learners.unified import simulated_binary
 from pcmpi.rollouts.tasks import Scores
 from pcmpi.search.rewards import share_beaten
 
@@ -91,8 +91,8 @@ class AML(AMFEA):
             else:
                 champions = rng.permutation(self.genomes[members, 0])
                 self.meta[group] = np.resize(champions, self.meta[group].shape)
-                self.meta[group, len(champions) :] = self.mutated(
-                    self.meta[group, len(champions) :], rng
+                self.meta[group, len(champions) :] = mutated(
+                    self.meta[group, len(champions) :], settings, self.hyperparameters, rng
                 )
 
     def _evolve_group(self, group: int, *when: int) -> None:
@@ -125,8 +125,7 @@ def _with_children(
     """The parents, then a crossed and mutated child of each."""
     partners = parents[pair_up(len(parents), rng)]
     blended = simulated_binary(parents, partners, values["crossover_index"], rng)
-    steps = (values["mutation_chance"], values["mutation_reach"], settings.mutation_index)
-    return np.vstack([parents, polynomial_mutation(blended, *steps, rng)])
+    return np.vstack([parents, mutated(blended, settings, values, rng)])
 
 
 def blend(experts: Neural, weights: Floats) -> Neural:
