@@ -2,7 +2,8 @@
 
 import difflib
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -21,3 +22,12 @@ def whole_number(name: str, value: float, least: int) -> int:
     if not (isinstance(value, numbers.Real) and value >= least and float(value).is_integer()):
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+@contextmanager
+def exit_as_error(culprit: str) -> Iterator[None]:
+    """Keep a ``sys.exit`` in users' code from passing for the successful end of the program."""
+    try:
+        yield
+    except SystemExit as stop:
+        raise InputError(f"{culprit} called sys.exit({stop.code!r})") from stop

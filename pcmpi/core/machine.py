@@ -5,6 +5,7 @@ import sys
 
 from pcmpi.core.errors import InputError
 
+MAX_WORKERS = 1024
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -14,9 +15,11 @@ def core_count() -> int:
 
 
 def process_count(workers: int) -> int:
-    if workers < 1 and workers != -1:
-        raise InputError(f"workers must be positive, or -1 for all cores, not {workers}")
-    return core_count() if workers == -1 else workers
+    if workers != -1 and workers not in range(1, MAX_WORKERS + 1):
+        raise InputError(
+            f"workers must be from 1 to {MAX_WORKERS:,}, or -1 for all cores, not {workers!r}"
+        )
+    return core_count() if workers == -1 else int(workers)
 
 
 def child_environment() -> dict[str, str]:

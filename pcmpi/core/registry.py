@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pcmpi.core.errors import InputError, suggest
+from pcmpi.core.errors import InputError, exit_as_error, suggest
 
 BUILT_IN = {
     "algorithm": {
@@ -54,7 +54,8 @@ def is_reference(name: str) -> bool:
 def load(reference: str) -> Any:
     """Import ``module:object``."""
     try:
-        return pkgutil.resolve_name(reference)
+        with exit_as_error(f"the module of {reference}"):
+            return pkgutil.resolve_name(reference)
     except (ImportError, AttributeError) as error:
         raise InputError(f"cannot load {reference!r}: {error}") from error
 
@@ -62,6 +63,8 @@ def load(reference: str) -> Any:
 def resolve(kind: str, name: str) -> Any:
     """The part of this kind that a built-in name or ``module:object`` stands for."""
     known = BUILT_IN.get(kind, {})
+    if not isinstance(name, str):
+        raise InputError(f"give the {kind} by its name or as 'module:object', not as {name!r}")
     if name not in known and not is_reference(name):
         raise InputError(f"unknown {kind} {name!r}; {suggest(name, known)}")
     return load(known.get(name, name))

@@ -5,7 +5,6 @@ import pickle
 import signal
 import subprocess
 import sys
-import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,14 +14,15 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any, Self, TypeVar
 
+import cloudpickle
 import psutil
 
+from pcmpi.core.errors import InputError, exit_as_error
 from pcmpi.core.machine import child_environment
+from pcmpi.rollouts.process_group import PARENTS_SIGNALS, ProcessGroup, become_worker
 from pcmpi.rollouts.shared import Layout, SharedArrays
 
 Result = TypeVar("Result")
-# SLURM and terminals signal every descendant. Only the parent may act on that.
-_PARENTS_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
 
 
 class WorkerError(RuntimeError):
@@ -34,6 +34,7 @@ class Workers:
 
     def __init__(self, count: int) -> None:
         self.count = count
+        self._group: ProcessGroup | None = None
         self._processes: list[subprocess.Popen[bytes]] = []
         self._pipes: list[Connection] = []
         self._busy: set[int] = set()
@@ -46,15 +47,17 @@ class Workers:
 
     def start(self) -> None:
         while len(self._processes) < self.count:
+            self._group = group = self._group or ProcessGroup()
             ours, theirs = Pipe()
-            program = f"import {__name__} as workers; workers.serve({theirs.fileno()})"
-            usual = signal.pthread_sigmask(signal.SIG_BLOCK, _PARENTS_SIGNALS)
+            program = f"import {__name__} as workers; workers.serve({theirs.fileno()}, {group.id})"
+            # The worker unblocks them once its handlers are in place.
+            usual = signal.pthread_sigmask(signal.SIG_BLOCK, PARENTS_SIGNALS)
             try:
                 process = subprocess.Popen(
                     [sys.executable, "-c", program],
-                    stdin=subprocess.PIPE,
                     pass_fds=[theirs.fileno()],
                     env=child_environment(),
+                    process_group=group.id,
                 )
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, usual)
@@ -63,11 +66,13 @@ class Workers:
             self._pipes.append(ours)
 
     def close(self) -> None:
+        if self._group:
+            self._group.close()
         for process, pipe in zip(self._processes, self._pipes, strict=True):
             process.kill()
-            process.communicate()
+            process.wait()
             pipe.close()
-        self._processes, self._pipes, self._busy = [], [], set()
+        self._group, self._processes, self._pipes, self._busy = None, [], [], set()
 
     @property
     def idle(self) -> list[int]:
@@ -79,9 +84,13 @@ class Workers:
 
     def submit(self, worker: int, call: Callable[[], Any]) -> None:
         """Give an idle worker a call, without waiting."""
+        try:
+            message = cloudpickle.dumps(call)
+        except (pickle.PicklingError, TypeError) as error:
+            raise InputError(f"the work cannot be sent to another process: {error}") from error
         self.start()
         with self._watching(worker):
-            self._pipes[worker].send(call)
+            self._pipes[worker].send_bytes(message)
         self._busy.add(worker)
 
     def finished(self, timeout: float | None = None) -> Iterator[tuple[int, Any]]:
@@ -157,21 +166,19 @@ class _Attach:
 _parent: list[Connection] = []
 
 
-def serve(descriptor: int) -> None:
+def serve(descriptor: int, group: int) -> None:
     """A worker's whole life."""
-
-    def leave_with_parent() -> None:
-        # The parent never writes here, so this returns when it dies, even by SIGKILL.
-        os.read(sys.stdin.fileno(), 1)
-        os._exit(1)
-
-    threading.Thread(target=leave_with_parent, daemon=True).start()
+    become_worker(group)
     pipe = Connection(descriptor)
+    # The parent learns of a worker's death when this pipe closes, so no child may keep it open.
+    os.set_inheritable(descriptor, False)
+    os.register_at_fork(after_in_child=pipe.close)
     _parent.append(pipe)
     with suppress(EOFError, ConnectionError):
         while message := pipe.recv_bytes():
             try:
-                answer = pickle.dumps((pickle.loads(message)(), None))
+                with exit_as_error("code in a worker process"):
+                    answer = pickle.dumps((pickle.loads(message)(), None))
             except Exception as error:
                 answer = pickle.dumps((None, _portable(error)))
             pipe.send_bytes(answer)
