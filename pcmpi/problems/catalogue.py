@@ -39,6 +39,11 @@ def problem(name: str | os.PathLike[str], *, overweight: str = "graded") -> Prob
     overweight
         What an overfull knapsack is worth: minus its excess if ``"graded"``, 1e-5 if ``"flat"``.
     """
+    if not isinstance(name, str | os.PathLike):
+        raise InputError(
+            f"{name!r} is no problem; give a name, or make one with "
+            "pcmpi.objective(function, bounds)"
+        )
     text = os.fspath(name)
     word = text.strip().lower()
     if overweight not in ("graded", "flat"):

@@ -1,5 +1,6 @@
 """Users' own Python objectives as problems."""
 
+import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from pcmpi.core.arrays import Array, Floats
-from pcmpi.core.errors import InputError
+from pcmpi.core.errors import InputError, exit_as_error
 from pcmpi.core.problem import Problem
 from pcmpi.core.registry import load
 from pcmpi.core.spaces import Bits, Box, Space
+
+_PLAIN_TYPES = {float, int, np.float64, np.ndarray}
 
 
 def box_from(bounds: Any) -> Box:
@@ -27,17 +30,37 @@ def box_from(bounds: Any) -> Box:
     return Box(*pairs.T)
 
 
+def as_numbers(returned: Any, demand: str) -> Floats:
+    """What a user's function returned, as a new array in which a masked value is NaN.
+
+    Anything but real numbers raises an InputError that starts with ``demand``.
+    """
+    try:
+        numbers = np.array(_unmasked(returned))
+        if numbers.dtype.kind == "O" and not any(number is None for number in numbers.flat):
+            numbers = numbers.astype(float)
+        if numbers.dtype.kind in "biuf":
+            return numbers.astype(np.float64, copy=False)
+    except (TypeError, ValueError):
+        pass
+    example = returned[0] if isinstance(returned, list) and returned else returned
+    raise InputError(f"{demand}, but gave {' '.join(reprlib.repr(example).split())}")
+
+
+def _unmasked(value: Any) -> Any:
+    if isinstance(value, list | tuple) and not _PLAIN_TYPES.issuperset(map(type, value)):
+        return [_unmasked(item) for item in value]
+    is_masked = isinstance(value, np.ma.MaskedArray)
+    return np.ma.filled(value.astype(float), np.nan) if is_masked else value
+
+
 def as_values(returned: Any, count: int) -> Floats:
     """What an objective returned for ``count`` candidates, as a new array."""
-    values = np.array(returned)
-    if values.dtype.kind == "O" and not any(value is None for value in values.flat):
-        values = values.astype(float)
-    if values.size != count or values.dtype.kind not in "biuf":
-        raise InputError(
-            f"the objective must give one real number for each of {count} candidates, but gave "
-            f"{values.dtype} of shape {values.shape}"
-        )
-    return values.astype(np.float64, copy=False).reshape(count)
+    demand = f"the objective must give one real number for each of {count} candidates"
+    values = as_numbers(returned, demand)
+    if values.size != count:
+        raise InputError(f"{demand}, but gave an array of shape {values.shape}")
+    return values.reshape(count)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -51,9 +74,9 @@ class Objective(Problem):
     def costs(self, candidates: Array) -> Floats:
         # The function gets a copy, which it may change.
         rows = np.array(candidates, order="C").reshape(-1, self.space.dimension)
-        returned = (
-            self.function(rows.T) if self.vectorized else [self.function(row) for row in rows]
-        )
+        with exit_as_error(f"the objective {self.name}".strip()):
+            function = self.function
+            returned = function(rows.T) if self.vectorized else [function(row) for row in rows]
         return self.sign * as_values(returned, len(rows)).reshape(candidates.shape[:2])
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -88,6 +111,8 @@ def objective(
     family
         Objectives of one family are held out together.
     """
+    if not callable(function):
+        raise InputError(f"an objective needs a function, not {function!r}")
     if (bounds is None) == (bits is None) or (bits is not None and bits < 1):
         raise InputError("an objective needs either bounds or a positive number of bits")
     space: Space = Bits(bits) if bits else box_from(bounds)
