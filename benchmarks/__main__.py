@@ -7,7 +7,7 @@ import sys
 from pcmpi.core.machine import ONE_THREAD
 
 SPEED = ("steps", "learner", "overheads", "multitask", "minimize", "reporting")
-QUALITY = ("tuning", "competition", "transfer", "twins")
+QUALITY = ("tuning", "competition", "constraints", "transfer", "twins")
 
 os.environ.update(ONE_THREAD)
 for name in sys.argv[1:] or SPEED:

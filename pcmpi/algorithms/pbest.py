@@ -29,7 +29,8 @@ class CurrentToPBest:
     Each individual draws its own F and CR. The centre of a draw lies between the controller's value
     and a remembered successful one, as ``*_trust`` goes from 0 to 1. ``pressure`` favours good
     individuals as a. With the chance ``archive``, b is a parent that was replaced earlier. The
-    population falls linearly to six, so the budget should be in evaluations.
+    population falls linearly to six, so the budget should be in evaluations, unless ``shrink`` is
+    off.
     """
 
     space_type: ClassVar[type] = Box
@@ -60,9 +61,10 @@ class CurrentToPBest:
         fall = first / FINAL_POPULATION
         return (first - FINAL_POPULATION) / math.log(fall) if fall > 1 else first
 
-    def __init__(self, space: Box, runs: int, population: int) -> None:
+    def __init__(self, space: Box, runs: int, population: int, *, shrink: bool = True) -> None:
         require_population(population, 4)
         self._box, self._first_size = space, population
+        self._last_size = FINAL_POPULATION if shrink else population
         # The population comes first, and the archive starts at the population's first size.
         self._members = np.zeros((runs, space.dimension, 2 * population))
         self._room = np.zeros(runs * space.dimension * population)
@@ -84,7 +86,7 @@ class CurrentToPBest:
 
     def ask(self, parameters: Floats, keys: Keys, progress: float) -> Floats:
         runs, size = self.costs.shape
-        wanted = round(self._first_size + progress * (FINAL_POPULATION - self._first_size))
+        wanted = round(self._first_size + progress * (self._last_size - self._first_size))
         if wanted < size:
             self.costs = _drop_worst(self._members, self.costs, wanted)
             shape = (runs, self._box.dimension, wanted)

@@ -1,58 +1,66 @@
 """``minimize``: a trained controller behind the interface of scipy's ``differential_evolution``."""
 
 import inspect
-import multiprocessing
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
-from pcmpi.api import polish as polishing
-from pcmpi.api.constraints import INFEASIBLE, Constraints
-from pcmpi.api.session import EVALUATIONS_PER_VARIABLE, Session, Variables, seed_from
-from pcmpi.core.arrays import Floats
-from pcmpi.core.errors import InputError, whole_number
-from pcmpi.core.machine import process_count
-from pcmpi.problems.objectives import as_values, box_from
-from pcmpi.search.setup import Setup
+from pcmpi.api.budget import Budget, first_points, plan
+from pcmpi.api.calling import calling, with_arguments
+from pcmpi.api.constraints import Constraints, constraint_list
+from pcmpi.api.judge import ConstrainedJudge, Judge
+from pcmpi.api.polish import Polish
+from pcmpi.api.repair import Repair
+from pcmpi.api.session import PRECISION, Restarts, Session, seed_from
+from pcmpi.api.variables import Variables
+from pcmpi.core.errors import InputError
+from pcmpi.problems.objectives import box_from
 from pcmpi.study.controllers import ControllerLike
 
-_SCIPY_POPSIZE = 15
+_SPENT = "Maximum number of function evaluations has been reached."
+_SCIPY_TOLERANCE = (0.01, 0.0)
+_CONTRACTED = 1e-3
+"""A population has converged if half of its variables span at most this share of their range."""
+_COARSE_PRECISION = 1e-9
+"""Where values agree this closely, a search without a budget leaves the last digits to the polish.
+
+Repaired points scatter within the constraints' tolerances, so their values agree no better anyway.
+"""
 
 
 def minimize(
     fun: Callable[..., Any] | None = None,
     bounds: Any = None,
-    args: tuple[Any, ...] = (),
-    *,
-    algorithm: str = "pbest",
-    controller: ControllerLike = "pretrained",
-    max_evaluations: int | None = None,
-    vectorized: bool = False,
-    workers: int | Callable[..., Any] = 1,
-    x0: ArrayLike | None = None,
-    callback: Callable[..., Any] | None = None,
-    rng: Any = None,
-    integrality: ArrayLike | None = None,
-    constraints: Any = (),
-    polish: bool = True,
+    args: Any = (),
+    strategy: object = None,
     maxiter: int | None = None,
     popsize: int | None = None,
     tol: float | None = None,
-    atol: float | None = None,
-    init: ArrayLike | str | None = None,
-    disp: bool = False,
-    func: Callable[..., Any] | None = None,
-    seed: Any = None,
-    strategy: object = None,
     mutation: object = None,
     recombination: object = None,
+    rng: Any = None,
+    callback: Callable[..., Any] | None = None,
+    disp: bool = False,
+    polish: bool | Callable[..., Any] = True,
+    init: ArrayLike | str | None = None,
+    atol: float | None = None,
     updating: object = None,
+    workers: int | Callable[..., Any] = 1,
+    constraints: Any = (),
+    x0: ArrayLike | None = None,
+    *,
+    integrality: ArrayLike | None = None,
+    vectorized: bool = False,
+    max_evaluations: int | None = None,
+    algorithm: str = "pbest",
+    controller: ControllerLike = "pretrained",
+    func: Callable[..., Any] | None = None,
+    seed: Any = None,
 ) -> OptimizeResult:
     """Find the global minimum of a function within bounds.
 
@@ -62,224 +70,167 @@ def minimize(
 
     Parameters
     ----------
-    algorithm
-        ``"pbest"``, ``"de"``, ``"hclpso"``, ``"fss"``, or ``module:object``.
-    controller
-        As in ``pcmpi.evaluate``.
     max_evaluations
         Never exceeded, polish included. The search paces itself to use it all, and starts afresh
         if it converges early. By default 3,000 per variable, or what ``maxiter`` allows.
     tol, atol
         If given, stop once the population's values have a standard deviation of at most
-        ``atol + tol * abs(mean)``. By default it stops only when the population has collapsed.
+        ``atol + tol * abs(mean)``.
+    algorithm
+        ``"pbest"``, ``"de"``, ``"hclpso"``, ``"fss"``, or ``module:object``.
+    controller
+        As in ``pcmpi.evaluate``.
 
     Returns
     -------
     OptimizeResult
-        ``x``, ``fun``, ``nfev`` (points evaluated), ``nit``, ``success``, ``message``,
-        ``population`` and ``population_energies``; under constraints also ``constr`` and ``maxcv``.
+        ``x``, ``fun``, ``nfev`` (points evaluated), ``nit``, ``message``, ``population`` with the
+        best point first, and ``population_energies``. ``success`` says that the search converged
+        and that ``x`` is feasible. A polish adds ``jac``, and constraints add ``constr`` and
+        ``maxcv``.
     """
-    if not callable(function := fun or func):
+    if not callable(function := func if fun is None else fun):
         raise InputError("minimize needs a function to minimise")
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function, not {callback!r}")
     if any(setting is not None for setting in (strategy, mutation, recombination)):
         message = "strategy, mutation and recombination are ignored: the controller sets them"
         warnings.warn(message, stacklevel=2)
-    variables = Variables(box_from(bounds), integrality)
+    variables, parts = Variables(box_from(bounds), integrality), constraint_list(constraints)
     vectorized = vectorized and workers == 1
-    limits = Constraints(constraints, vectorized)
-    first_points = _first_points(variables, x0, init)
-    population = 0 if init is None or isinstance(init, str) else len(np.asarray(init))
-    setup, budget = _plan(algorithm, variables, max_evaluations, maxiter, popsize, population)
-    reserve = _reserve(setup, variables) if polish and max_evaluations is not None else 0
+    budget = plan(algorithm, variables, max_evaluations, maxiter, popsize, init, bool(polish))
     tolerance = None if tol is None and atol is None else (tol or 0.0, atol or 0.0)
+    seed = seed_from(seed if rng is None else rng)
+    restarts = _restarts(budget, tolerance)
     session = Session(
-        replace(setup, evaluations=min(setup.evaluations or budget, budget - reserve)),
+        budget.setup,
         variables,
         controller,
-        seed_from(seed if rng is None else rng),
-        first_points,
-        restarts=max_evaluations is not None and tolerance is None,
+        seed,
+        first_points(variables, budget.setup.population_in(variables.searched), init, x0, seed),
+        restarts,
+        _COARSE_PRECISION if parts or restarts == "until confirmed" else PRECISION,
     )
-    with _counted(function, tuple(args), vectorized, workers) as objective:
-        run = _Run(session, objective, limits, tolerance)
-        success, message = run.search(np.inf if maxiter is None else maxiter, callback, disp)
-        cost, x = session.best()
-        # A budget that the user did not set leaves room for a polish, as in scipy.
-        left = 1000 * (len(x) + 1) if max_evaluations is None else budget - objective.count
-        if polish and np.isfinite(cost) and left > len(x) + 1:
-            cost, x = polishing.polish(objective, limits, variables, (cost, x), left)
-    return run.result(cost, x, success, message)
+    with calling(with_arguments(function, args), vectorized, workers) as objective:
+        judge = Judge(objective)
+        if parts:
+            sample = variables.decoded(session.ask())[0]
+            repair = Repair(Constraints(parts, variables, vectorized, sample))
+            judge = ConstrainedJudge(objective, repair)
+        run = _Run(session, judge, tolerance)
+        success, message = run.search(budget.generations, callback, disp)
+        local = Polish(judge, variables, budget.left_to_polish(variables, objective.count))
+        if polish and len(variables.continuous) and judge.best.cost < np.inf:
+            if callable(polish):
+                local.run_users(polish, constraints)
+            else:
+                local.run()
+    if success and local.unfinished:
+        success, message = False, _SPENT
+    result = run.result(success, message)
+    if local.jac is not None:
+        result.jac = local.jac
+    return result
 
 
-def _first_points(variables: Variables, x0: ArrayLike | None, init: Any) -> Floats | None:
-    points = None
-    if init is not None and not isinstance(init, str):
-        rows = np.array(init, float, ndmin=2)
-        fits = rows.shape[-1] == variables.bounds.dimension
-        points = variables.checked(
-            rows.clip(variables.bounds.lower, variables.bounds.upper) if fits else rows, "init"
-        )
-    if x0 is not None:
-        first = variables.checked(np.ravel(x0), "x0")
-        points = first if points is None else np.vstack([first, points[1:]])
-    return points
-
-
-def _plan(
-    algorithm: str,
-    variables: Variables,
-    max_evaluations: int | None,
-    maxiter: int | None,
-    popsize: int | None,
-    population: int,
-) -> tuple[Setup, int]:
-    """The set-up with the evaluations that the search should plan for, and the most allowed."""
-    box = variables.searched
-    free = max(int((box.lower < box.upper).sum()), 1)
-    limit = None if max_evaluations is None else whole_number("max_evaluations", max_evaluations, 4)
-    if popsize is not None or (maxiter is not None and limit is None):
-        multiple = _SCIPY_POPSIZE if popsize is None else whole_number("popsize", popsize, 1)
-        population = population or max(multiple * free, 5)
-    setup = Setup(
-        algorithm, population=population, evaluations=limit or EVALUATIONS_PER_VARIABLE * free
-    )
-    size, evaluations = setup.population_in(box), setup.evaluations or 0
-    if maxiter is not None:
-        allowed = setup.evaluations_for(whole_number("maxiter", maxiter, 0), size)
-        evaluations = min(allowed, limit or allowed)
-    elif limit is None:
-        evaluations = max(evaluations, 30 * size)
-    if not population and size > evaluations:
-        setup = replace(setup, population=evaluations)
-    elif maxiter is not None:
-        setup = replace(setup, population=size)
-    return replace(setup, evaluations=evaluations), limit or evaluations
-
-
-def _reserve(setup: Setup, variables: Variables) -> int:
-    """Evaluations to keep for the polish: at most 2% of them, and none unless that is useful."""
-    gradient = variables.bounds.dimension + 1
-    spare = (setup.evaluations or 0) - setup.population_in(variables.searched)
-    reserve = min(spare // 50, 50 * gradient)
-    return reserve if reserve >= 5 * gradient and not variables.whole.all() else 0
-
-
-@dataclass
-class _WithArguments:
-    """Unlike a closure, this can be sent to another process."""
-
-    function: Callable[..., Any]
-    args: tuple[Any, ...]
-
-    def __call__(self, x: Floats) -> Any:
-        return self.function(x, *self.args)
-
-
-class _Objective:
-    """From (n, dimension) to n values, counting the points."""
-
-    def __init__(self, evaluate: Callable[[Floats], Any]) -> None:
-        self._evaluate, self.count = evaluate, 0
-
-    def __call__(self, points: Floats) -> Floats:
-        self.count += len(points)
-        return as_values(self._evaluate(points), len(points))
-
-
-@contextmanager
-def _counted(
-    function: Callable[..., Any], args: tuple[Any, ...], vectorized: bool, workers: Any
-) -> Iterator[_Objective]:
-    call = _WithArguments(function, args) if args else function
-    if callable(workers):
-        yield _Objective(lambda points: list(workers(call, points)))
-    elif vectorized:
-        yield _Objective(lambda points: call(points.T))
-    elif workers == 1:
-        yield _Objective(lambda points: [call(point) for point in points])
-    else:
-        # As in scipy, so that functions of a script or a notebook work wherever they do there.
-        with multiprocessing.Pool(process_count(workers)) as pool:
-            yield _Objective(lambda points: pool.map(call, points))
+def _restarts(budget: Budget, tolerance: tuple[float, float] | None) -> Restarts:
+    if tolerance or budget.generations < np.inf:
+        return "never"
+    return "always" if budget.evaluations else "until confirmed"
 
 
 @dataclass
 class _Run:
     session: Session
-    objective: _Objective
-    limits: Constraints
+    judge: Judge
     tolerance: tuple[float, float] | None
 
     def search(
         self, maxiter: float, callback: Callable[..., Any] | None, disp: bool
     ) -> tuple[bool, str]:
-        """Whether it ended as it should, and why it did."""
-        session, objective, limits = self.session, self.objective, self.limits
-        decoded, report = session.variables.decoded, callback and self._reporter(callback)
-        seen = 0
+        """Whether it converged, and why it ended. Where scipy has a message, it is scipy's."""
+        session, variables = self.session, self.session.variables
+        report = callback and self._reporter(callback)
+        repairs, seen = isinstance(self.judge, ConstrainedJudge), 0
         while not session.finished and (seen < maxiter or not session.search.started):
-            points = decoded(session.ask())
-            session.tell(limits.costs(objective, points) if limits.parts else objective(points))
+            candidates = session.ask()
+            points = variables.decoded(candidates)
+            costs = self.judge.costs(points)
+            if repairs:
+                candidates[:, variables.continuous] = points[:, variables.continuous]
+            session.tell(costs)
             if session.iterations == seen:
                 continue
             seen = session.iterations
             if disp:
-                print(f"iteration {seen}: f(x) = {session.best()[0]}")
+                print(f"iteration {seen}: f(x) = {self.judge.best.fun}")
             try:
                 stopped = report and report()
             except StopIteration:
                 stopped = True
             if stopped:
-                return False, "The callback asked to stop."
-            if self.tolerance and self._convergence(*self.tolerance) >= 1:
-                return True, "The population's values are within the tolerance."
-        if session.collapsed:
-            return True, "The population has converged."
-        if self.tolerance:
-            return False, "The budget was spent before the tolerance was met."
-        return True, "The budget is spent."
+                return False, "callback function requested stop early"
+            if self.tolerance and self._convergence() >= 1:
+                break
+        if seen and self._has_converged():
+            return True, "Optimization terminated successfully."
+        if seen >= maxiter:
+            return False, "Maximum number of iterations has been exceeded."
+        return False, _SPENT
 
-    def result(self, cost: float, x: Floats, success: bool, message: str) -> OptimizeResult:
-        algorithm = self.session.search.algorithm
+    def result(self, success: bool, message: str) -> OptimizeResult:
+        algorithm, best = self.session.search.algorithm, self.judge.best
+        population = self.session.variables.decoded(algorithm.positions[0])
+        energies = self.judge.values_of(algorithm.costs[0])
+        # As in scipy, the best point takes the place of the population's leader, and comes first.
+        leader = algorithm.costs[0].argmin()
+        population[leader], energies[leader] = population[0], energies[0]
+        population[0], energies[0] = best.x, best.fun
         result = OptimizeResult(
-            x=x,
-            fun=cost,
-            nfev=self.objective.count,
+            x=best.x.copy(),
+            fun=best.fun,
+            nfev=self.judge.objective.count,
             nit=self.session.iterations,
             success=success,
             message=message,
-            population=self.session.variables.decoded(algorithm.positions[0]),
-            population_energies=algorithm.costs[0].copy(),
+            population=population,
+            population_energies=energies,
         )
-        if cost == np.inf:
+        if best.fun == np.inf:
             result.update(success=False, message="The objective was never finite.")
-        if self.limits.parts:
-            result.population_energies[result.population_energies >= INFEASIBLE] = np.inf
-            result.constr = [part[0] for part in self.limits.violations(x[None])]
-            result.constr_violation = result.maxcv = float(np.hstack(result.constr).max())
-            if result.maxcv > 0:
-                result.update(fun=np.inf, success=False, message="No feasible point was found.")
+        if isinstance(self.judge, ConstrainedJudge):
+            constraints = self.judge.repair.constraints
+            violations = constraints.violations(best.constraint_values)
+            result.constr = constraints.by_part(violations)
+            result.constr_violation = result.maxcv = float(violations.max(initial=0))
+            if not best.feasible:
+                result.message = f"No feasible point was found, MAXCV = {result.maxcv}"
         return result
 
-    def _convergence(self, tol: float, atol: float) -> float:
-        """At least 1 once the tolerance is met."""
-        costs = self.session.search.algorithm.costs[0]
-        if costs.max() >= (INFEASIBLE if self.limits.parts else np.inf):
+    def _has_converged(self) -> bool:
+        session = self.session
+        if session.collapsed or self._convergence() >= 1:
+            return True
+        # scipy's relative tolerance is never met on the way to a minimum of 0.
+        return not self.tolerance and session.spans_at_most(_CONTRACTED)
+
+    def _convergence(self) -> float:
+        """At least 1 once the tolerance, or else scipy's usual one, is met."""
+        tol, atol = self.tolerance or _SCIPY_TOLERANCE
+        values = self.judge.values_of(self.session.search.algorithm.costs[0])
+        if values.max() == np.inf:
             return 0.0
-        size = np.abs(costs).max() or 1.0
-        deviation, allowed = (costs / size).std(), atol / size + tol * abs((costs / size).mean())
-        return float(allowed / deviation) if deviation else np.inf
+        size = float(np.abs(values).max()) or 1.0
+        deviation, mean = float((values / size).std()), float((values / size).mean())
+        return (atol / size + tol * abs(mean)) / deviation if deviation else np.inf
 
     def _reporter(self, callback: Callable[..., Any]) -> Callable[[], Any]:
-        def convergence() -> float:
-            return self._convergence(*(self.tolerance or (0.01, 0.0)))
-
         def so_far() -> OptimizeResult:
-            result = self.result(*self.session.best(), True, "In progress.")
-            result.convergence = convergence()
+            result = self.result(True, "in progress")
+            result.convergence = self._convergence()
             return result
 
         names = list(inspect.signature(callback).parameters)
         if names == ["intermediate_result"]:
             return lambda: callback(intermediate_result=so_far())
-        return lambda: callback(self.session.best()[1], convergence())
+        return lambda: callback(self.judge.best.x.copy(), self._convergence())

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pcmpi.api.session import Session, Variables, seed_from
+from pcmpi.api.session import Session, seed_from
+from pcmpi.api.variables import Variables
 from pcmpi.core.arrays import Floats
 from pcmpi.core.errors import InputError, whole_number
 from pcmpi.core.registry import BUILT_IN
@@ -52,7 +53,7 @@ class Optimizer:
         seed: int,
         first: Floats | None,
     ) -> None:
-        self._session = Session(setup, variables, controller, seed, first, restarts=True)
+        self._session = Session(setup, variables, controller, seed, first, restarts="always")
         self._asked: list[Floats] = []
         self._told: list[Floats] = []
         # A file names only built-in parts, so loading one never imports or reads anything else.

@@ -1,69 +1,140 @@
 """A last, local search from the best point, within a fixed number of evaluations."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from scipy import optimize
 
-from pcmpi.api.constraints import INFEASIBLE, Constraints
-from pcmpi.api.session import Variables
+from pcmpi.api.judge import ConstrainedJudge, Judge
+from pcmpi.api.sqp import Frame, StopError, sqp
+from pcmpi.api.variables import Variables
 from pcmpi.core.arrays import Floats
+from pcmpi.core.errors import InputError
+
+_SQP_ROUNDS = 6
+_NEGLIGIBLE = 1e-6
 
 
-class _SpentError(Exception):
-    """The evaluations are used up, or the objective is not finite here."""
+class Polish:
+    """Improves ``judge.best``, which it replaces only by a better point.
 
+    Attributes
+    ----------
+    jac
+        The objective's gradient at the best point, where the local search found it.
+    """
 
-def polish(
-    objective: Callable[[Floats], Floats],
-    constraints: Constraints,
-    variables: Variables,
-    start: tuple[float, Floats],
-    evaluations: int,
-) -> tuple[float, Floats]:
-    """L-BFGS-B, or SLSQP under constraints. Gives the best feasible point that it meets."""
-    box, (first_cost, origin) = variables.bounds, start
-    free = ~variables.whole & (box.lower < box.upper)
-    lower, width = box.lower[free], (box.upper - box.lower)[free]
-    best, left = start, evaluations
-    # The solver sees a unit box and values without a scale, so neither of them changes its path.
-    scale = abs(first_cost) if 0 < abs(first_cost) < INFEASIBLE else 0.0
+    def __init__(self, judge: Judge, variables: Variables, evaluations: int) -> None:
+        self._judge, self._variables = judge, variables
+        self._last_count = judge.objective.count + evaluations
+        self._first_value, self._cut_short = judge.best.fun, False
+        self.jac: Any = None
 
-    def points(unit: Floats) -> Floats:
-        point = origin.copy()
-        point[free] = lower + unit * width
-        return point.clip(box.lower, box.upper)[None]
+    @property
+    def unfinished(self) -> bool:
+        """Whether it ran out of evaluations, after showing that the search had not converged."""
+        gain = self._first_value - self._judge.best.fun
+        return self._cut_short and gain > _NEGLIGIBLE * abs(self._first_value)
 
-    def value(unit: Floats) -> float:
-        nonlocal best, left, scale
-        if left < 1 or not np.isfinite(unit).all():
-            raise _SpentError
-        left -= 1
-        cost = float(objective(points(unit))[0])
-        if not np.isfinite(cost):
-            raise _SpentError
-        if cost < best[0] and not any(map(np.any, constraints.violations(points(unit)))):
-            best = (cost, points(unit)[0])
-        scale = scale or abs(cost)
-        return cost / scale if scale else 0.0
+    def run(self) -> None:
+        """L-BFGS-B or, under constraints, SLSQP followed by a repair."""
+        judge = self._judge
+        if not isinstance(judge, ConstrainedJudge):
+            with suppress(StopError):
+                self._quasi_newton()
+            return
+        # One evaluation is kept for the repaired point.
+        self._last_count -= 1
+        for number in range(_SQP_ROUNDS):
+            before = judge.best
+            # Forward differences are cheaper, and central ones reach the last digits.
+            self._sqp(judge, central=number > 0)
+            if self._cut_short or (number and judge.best is before):
+                return
 
-    limits = [
-        optimize.NonlinearConstraint(
-            lambda unit, part=part: constraints.values(part, points(unit))[0], part.lb, part.ub
-        )
-        for part in constraints.parts
-    ]
-    if free.any():
-        with suppress(_SpentError), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="scipy")
-            optimize.minimize(
-                value,
-                (origin[free] - lower) / width,
-                method="SLSQP" if limits else "L-BFGS-B",
-                bounds=optimize.Bounds(0, 1),
-                constraints=limits,
-                tol=1e-13,
+    def run_users(self, solver: Callable[..., Any], constraints: Any) -> None:
+        """A solver with the signature of ``scipy.optimize.minimize``."""
+        judge, box, start = self._judge, self._variables.bounds, self._judge.best.x
+        whole = self._variables.whole
+        bounds = optimize.Bounds(*np.where(whole, start, [box.lower, box.upper]))
+        lowest = (np.inf, start)
+
+        # In scipy such a solver passes the objective's arguments itself. Here they are bound.
+        def function(x: Floats, *args: Any) -> float:
+            nonlocal lowest
+            point = np.array(x, float)
+            value = float(self._values(point[None])[0, 0])
+            lowest = (value, point) if value < lowest[0] else lowest
+            return value
+
+        self._last_count -= 1
+        result = optimize.OptimizeResult()
+        with suppress(StopError):
+            result = solver(function, start.copy(), bounds=bounds, constraints=constraints)
+        if not isinstance(result, optimize.OptimizeResult):
+            raise InputError(
+                "The result from a user defined polishing function must be an OptimizeResult, "
+                f"not {type(result).__name__}"
             )
-    return best
+        end = np.clip(result.get("x", lowest[1]), box.lower, box.upper)
+        if np.isfinite(end).all():
+            before = judge.best
+            judge.costs(self._variables.decoded(end[None]))
+            self.jac = result.get("jac") if judge.best is not before else None
+
+    @property
+    def _left(self) -> int:
+        return self._last_count - self._judge.objective.count
+
+    def _values(self, points: Floats, judged: bool = False) -> Floats:
+        """(point, 1). A point that is ``judged`` may become the best."""
+        self._cut_short = len(points) > self._left
+        if self._cut_short or not np.isfinite(points).all():
+            raise StopError
+        return (self._judge.costs if judged else self._judge.objective)(points)[:, None]
+
+    def _quasi_newton(self) -> None:
+        judge, frame = self._judge, Frame(self._variables, self._judge.best.x)
+        first_value = judge.best.fun
+        # Values are divided by this, so that their scale does not change the solver's path.
+        scale = abs(first_value)
+
+        def values(points: Floats) -> Floats:
+            return self._values(points, judged=True)
+
+        def value_and_gradient(offsets: Floats) -> tuple[float, Floats]:
+            nonlocal scale
+            before, x = judge.best, frame.point(offsets)
+            value = values(x[None])[0] if offsets.any() else np.array([first_value])
+            if not np.isfinite(value[0]):
+                raise StopError
+            self.jac = self.jac if judge.best is before else None
+            slopes = frame.slopes(values, x, value)[0]
+            if judge.best is not before or not offsets.any():
+                self.jac = frame.gradient(slopes)
+            scale = scale or float(np.abs(slopes).max()) or 1.0
+            return value[0] / scale, slopes / scale
+
+        settings = {"method": "L-BFGS-B", "jac": True, "bounds": frame.bounds, "tol": 1e-13}
+        optimize.minimize(value_and_gradient, frame.origin, **settings)
+
+    def _sqp(self, judge: ConstrainedJudge, central: bool) -> None:
+        constraints, frame = judge.repair.constraints, Frame(self._variables, judge.best.x)
+
+        def values(points: Floats) -> Floats:
+            try:
+                return self._values(points)
+            except (ArithmeticError, ValueError):
+                # SLSQP steps outside the constraints, where the objective need not be defined.
+                if constraints.violations(constraints.values(points)).any():
+                    raise StopError from None
+                raise
+
+        before = judge.best
+        end, gradient = sqp(values, constraints, frame, central)
+        if (end != before.x).any() and self._left >= 0:
+            judge.costs(end[None], thorough=True)
+        if judge.best is not before or (end == before.x).all():
+            self.jac = self.jac if gradient is None else gradient

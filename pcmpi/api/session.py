@@ -1,79 +1,46 @@
 """One controlled search for a user's minimum, in batches of candidates."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from pcmpi.api.variables import Variables
 from pcmpi.controllers.simple import Human
 from pcmpi.core.arrays import Floats
 from pcmpi.core.errors import InputError
 from pcmpi.core.reductions import extremes
 from pcmpi.core.seeds import derive
-from pcmpi.core.spaces import Box
 from pcmpi.search.setup import Setup
 from pcmpi.search.stepper import Search
 from pcmpi.study.controllers import ControllerLike, controller_for
 
-EVALUATIONS_PER_VARIABLE = 3000
-"""The budget where none is given."""
-_COLLAPSE = 1e-13
+Restarts = Literal["never", "until confirmed", "always"]
+
+PRECISION = 1e-13
 """A population whose values agree to this share has nothing left to find."""
+_SAME_MINIMUM = 1e-6
+"""Two populations whose values agree to this share have found the same minimum."""
 _LEAST_RESTART = 50
 """Evaluations per variable, under which a fresh start is not worth making."""
 
 
-class Variables:
-    """The user's bounds, of which some may hold whole numbers, and the box that is searched."""
-
-    def __init__(self, box: Box, integrality: ArrayLike | None) -> None:
-        self.bounds = box
-        try:
-            self.whole = np.broadcast_to(np.asarray(integrality, bool), box.dimension).copy()
-        except ValueError as error:
-            raise InputError(
-                f"integrality needs one flag for each of {box.dimension} variables"
-            ) from error
-        self._rounds = bool(self.whole.any())
-        self._least, self._most = np.ceil(box.lower[self.whole]), np.floor(box.upper[self.whole])
-        if (self._least > self._most).any():
-            raise InputError("the bounds of an integer variable hold no whole number")
-        lower, upper = box.lower.copy(), box.upper.copy()
-        # Each whole number gets a cell of the same width.
-        lower[self.whole], upper[self.whole] = self._least - 0.5, self._most + 0.5
-        self.searched = Box(lower, upper)
-
-    def decoded(self, points: Floats) -> Floats:
-        """A copy of (n, dimension), as the objective should see it."""
-        copy = np.array(points, order="C")
-        if self._rounds:
-            copy[:, self.whole] = np.rint(copy[:, self.whole]).clip(self._least, self._most) + 0.0
-        return copy
-
-    def checked(self, points: ArrayLike, name: str) -> Floats:
-        rows = np.array(points, float, ndmin=2)
-        if rows.ndim != 2 or rows.shape[1] != self.bounds.dimension:
-            raise InputError(
-                f"{name} must have {self.bounds.dimension} variables, as the bounds do"
-            )
-        if not ((self.bounds.lower <= rows) & (rows <= self.bounds.upper)).all():
-            raise InputError(f"{name} lies outside the bounds")
-        return rows
-
-
 def seed_from(rng: Any) -> int:
-    """From None, a number, or any of numpy's generators."""
-    if isinstance(rng, np.random.RandomState):
-        rng = rng.randint(2**31, size=4)
-    return int(np.random.default_rng(rng).integers(2**63))
+    """From a number or any of numpy's generators. None draws from numpy's global state."""
+    if rng is None or rng is np.random or isinstance(rng, np.random.RandomState):
+        rng = (rng or np.random).randint(2**31, size=4)
+    try:
+        return int(np.random.default_rng(rng).integers(2**63))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"rng must be a seed of at least 0 or a generator, not {rng!r}") from error
 
 
 class Session:
     """A search that never overruns its budget.
 
-    With ``restarts``, a population that collapses early is replaced by a fresh one, which plans for
-    the evaluations that are left. Without, the session ends there.
+    A population that collapses early may be replaced by a fresh one, which plans for the
+    evaluations that are left. ``restarts`` says when: ``"until confirmed"`` ends the session once a
+    second population has collapsed on the best value.
     """
 
     def __init__(
@@ -83,16 +50,18 @@ class Session:
         controller: ControllerLike,
         seed: int,
         first_points: Floats | None,
-        restarts: bool,
+        restarts: Restarts,
+        precision: float = PRECISION,
     ) -> None:
         self._controller, setup = controller_for(controller, setup)
         self._setup = setup.for_human() if isinstance(self._controller, Human) else setup
         self.variables, self._seed = variables, seed
-        self._first_points, self._restarts = first_points, restarts
+        self._first_points, self._restarts, self._precision = first_points, restarts, precision
         self.budget = setup.evaluations or 0
         self.iterations = self._spent = 0
         self._earlier_best: tuple[float, Floats | None] = (np.inf, None)
-        self.collapsed = False
+        self._settled = self.collapsed = False
+        """Whether any population so far has collapsed."""
         self._begin()
 
     @property
@@ -101,7 +70,7 @@ class Session:
 
     @property
     def finished(self) -> bool:
-        return self.search.finished or self.collapsed
+        return self.search.finished or self._settled
 
     def best(self) -> tuple[float, Floats]:
         """The lowest cost so far, and where."""
@@ -109,6 +78,12 @@ class Session:
         if position is None or self.search.best[0] < cost:
             return float(self.search.best[0]), self.variables.decoded(self.search.best_position)[0]
         return cost, position.copy()
+
+    def spans_at_most(self, share: float) -> bool:
+        """Whether the population lies within this share of the range, in half of the variables."""
+        sides = np.ptp(self.variables.decoded(self.search.algorithm.positions[0]), axis=0)
+        widths = self.variables.widths
+        return not widths.any() or np.median(sides[widths > 0] / widths[widths > 0]) <= share
 
     def ask(self) -> Floats:
         """The search's own (n, dimension) candidates, before ``variables.decoded``."""
@@ -143,14 +118,15 @@ class Session:
         self._must_restart = False
 
     def _check_collapse(self) -> None:
-        search, box = self.search, self.variables.searched
+        search, box = self.search, self.variables.bounds
         lowest, highest = extremes(search.algorithm.costs[0])
-        if not lowest <= highest <= lowest + _COLLAPSE * abs(lowest):
+        if not lowest <= highest <= lowest + self._precision * abs(lowest):
             return
         # Equal values on a plateau are no collapse while the population is still spread out.
-        sides = np.ptp(self.variables.decoded(search.algorithm.positions[0]), axis=0)
-        if np.median(sides - 1e-4 * (box.upper - box.lower)) > 0:
+        if not self.spans_at_most(1e-4):
             return
         least = max(_LEAST_RESTART * box.dimension, 2 * self._setup.population)
-        self._must_restart = self._restarts and self.budget - self.evaluations >= least
-        self.collapsed = not self._restarts
+        confirmed = abs(lowest - self._earlier_best[0]) <= _SAME_MINIMUM * abs(lowest)
+        self._settled = self._restarts == "never" or (self._restarts != "always" and confirmed)
+        self._must_restart = not self._settled and self.budget - self.evaluations >= least
+        self.collapsed = True

@@ -1,8 +1,13 @@
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 import pytest
+import scipy.optimize
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint, OptimizeResult, rosen
+from scipy.optimize import Bounds, OptimizeResult, rosen
 
 import pcmpi
 from pcmpi import Optimizer, minimize
@@ -119,6 +124,11 @@ def test_an_objective_that_changes_its_argument_does_no_harm(vectorized):
         ({"bounds": [(0.2, 0.8)], "integrality": [True]}, "no whole number"),
         ({"fun": lambda x: x}, "one real number"),
         ({"fun": lambda x: None}, "one real number"),
+        ({"fun": lambda x: (1.0, {"note": 2})}, "one real number.*note"),
+        ({"args": (1, 2)}, "cannot take x and args"),
+        ({"init": "sobel"}, "did you mean 'sobol'"),
+        ({"rng": -1}, "rng must be"),
+        ({"workers": 10**6}, "workers must be"),
         ({"constraints": {"type": "eq"}}, "constraints must be"),
     ],
 )
@@ -142,23 +152,112 @@ def test_x0_is_tried_first():
     assert counted.points[0].tolist() == [1, 1, 1]
 
 
-def test_maxiter_popsize_and_tol_mean_what_they_do_in_scipy():
-    sizes = []
+@pytest.mark.parametrize("maxiter", [0, 1, 2, 3, 19, 20, 100])
+@pytest.mark.parametrize("settings", [{}, {"popsize": 7}, {"max_evaluations": 10**6}])
+def test_maxiter_counts_generations_of_scipys_size(maxiter, settings):
     result = minimize(
-        lambda x: sizes.append(x.shape) or rosen(x),
-        BOX,
-        vectorized=True,
-        maxiter=40,
-        popsize=7,
-        polish=False,
+        rosen, [(-5, 5)] * 10, vectorized=True, maxiter=maxiter, polish=False, rng=0, **settings
     )
-    assert sizes[0] == (3, 21)
-    assert 35 <= result.nit == len(sizes) - 1 <= 40
-    assert minimize(bowl, BOX, maxiter=0, polish=False).nfev == 45
+    allowed = (maxiter + 1) * 10 * settings.get("popsize", 15)
+    assert (result.nit, result.success) == (maxiter, False)
+    assert 0.95 * allowed <= result.nfev <= allowed
+
+
+def test_success_means_that_the_search_converged():
     loose = minimize(lambda x: bowl(x) + 1, BOX, tol=0.01, polish=False, rng=0)
     assert loose.success
     assert loose.population_energies.std() <= 0.01 * loose.population_energies.mean()
     assert not minimize(rosen, BOX, tol=1e-9, maxiter=3).success
+    assert not minimize(lambda x: 1, BOX, maxiter=0).success
+    for budget in (4, 100, 1000, 50_000):
+        result = minimize(rosen, [(-5, 5)] * 10, vectorized=True, max_evaluations=budget, rng=0)
+        assert result.success == (result.fun < 1e-6) == (budget == 50_000)
+
+
+@pytest.mark.parametrize("settings", [{}, {"maxiter": 300}, {"max_evaluations": 30_000}])
+def test_a_results_population_starts_as_good_a_search_as_a_fresh_one(settings):
+    job = {"fun": rosen, "bounds": [(-5, 5)] * 10, "vectorized": True, "polish": False}
+    for seed in range(3):
+        short = minimize(**job, max_evaluations=2000, rng=seed)
+        assert minimize(**job, init=short.population, rng=seed, **settings).fun < 1e-4
+
+
+def test_init_as_points_or_as_a_design():
+    points = np.random.default_rng(0).uniform(-9, 9, (20, 3))
+    given = minimize(bowl, BOX, init=points, maxiter=0, polish=False).population
+    assert sorted(given.tolist()) == sorted(points.clip(-5, 5).tolist())
+    for design, size in (("latinhypercube", 45), ("sobol", 64)):
+        first = minimize(bowl, BOX, init=design, maxiter=0, polish=False, rng=0).population
+        cells = np.sort(((first + 5) / 10 * size).astype(int), axis=0)
+        assert (cells == np.arange(size)[:, None]).all()
+
+
+@given(st.integers(30, 2000), st.integers(2, 10))
+def test_a_small_budget_has_a_polish_too(budget, dimension):
+    sizes = []
+    job = {"bounds": [(-5, 5)] * dimension, "max_evaluations": budget, "vectorized": True}
+    minimize(lambda x: sizes.append(x.shape[1]) or bowl(x), **job, rng=0)
+    assert dimension in sizes[-3:]
+    if budget >= 10 * (dimension + 1):
+        assert minimize(bowl, **job, rng=0).fun < 1e-8
+
+
+def test_the_result_has_scipys_gradient_and_order():
+    result = minimize(bowl, [(2, 5), (-5, 5)], maxiter=3, rng=0)
+    np.testing.assert_allclose(result.jac, [2, 0], atol=1e-5)
+    np.testing.assert_array_equal(result.population[0], result.x)
+    np.testing.assert_array_equal(result.population_energies, bowl(result.population.T))
+    assert "jac" not in minimize(bowl, BOX, polish=False)
+
+
+def test_a_polish_of_ones_own_keeps_to_the_budget():
+    counted = Counted(rosen)
+    polish = partial(scipy.optimize.minimize, method="Nelder-Mead", tol=0)
+    result = minimize(counted, BOX, polish=polish, max_evaluations=300, rng=0)
+    assert result.nfev == len(counted.points) == 300
+    assert result.fun == min(map(rosen, counted.points))
+
+
+def test_numpys_global_seed_makes_a_run_repeat():
+    results = []
+    for seed in (1, 1, 2):
+        np.random.seed(seed)  # noqa: NPY002
+        results.append(minimize(rosen, BOX, maxiter=3, polish=False).fun)
+    assert results[0] == results[1] != results[2]
+
+
+@pytest.mark.parametrize(
+    ("args", "centre"),
+    [(None, 1), (2.0, 2), ([2.0], 2), (np.float64(2), 2), (np.array([2.0, 3, 4]), [2, 3, 4])],
+)
+def test_args_as_people_write_them(args, centre):
+    np.testing.assert_allclose(minimize(bowl, BOX, args, rng=0).x, centre, atol=1e-6)
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_a_masked_value_is_no_value(vectorized):
+    def masked(x):
+        return np.ma.masked_less(x[:1], 1)
+
+    assert minimize(masked, BOX, vectorized=vectorized, rng=0).fun == pytest.approx(1)
+    problem = pcmpi.objective(masked, BOX, vectorized=vectorized)
+    np.testing.assert_array_equal(problem.evaluate([[0, 0, 0], [2, 0, 0]]), [np.nan, 2])
+    optimizer = Optimizer(BOX, 100)
+    optimizer.tell(np.ma.masked_less(np.arange(len(optimizer.ask())) - 2, 1))
+    assert optimizer.fun == 1
+
+
+def test_threads_leave_the_warning_filters_alone():
+    before, seen = list(warnings.filters), []
+
+    def watching(x):
+        seen.append(warnings.filters == before)
+        return bowl(x)
+
+    with ThreadPoolExecutor(4) as threads:
+        results = threads.map(lambda s: minimize(watching, BOX, maxiter=2, rng=s), range(8))
+    assert all(result.fun < 1e-8 for result in results)
+    assert all(seen)
 
 
 def test_both_kinds_of_callback_can_stop_it():
@@ -184,28 +283,6 @@ def test_integers_stay_whole_and_within_bounds():
     assert set(np.array(counted.points)[:, 2]) == {0, 1, 2, 3}
 
 
-@pytest.mark.parametrize("vectorized", [False, True])
-@pytest.mark.parametrize(
-    ("constraint", "answer"),
-    [
-        (LinearConstraint([[1, 1, 1]], ub=1.5), 0.5),
-        (LinearConstraint([[1, 1, 1]], 6, 6), 2),
-        (NonlinearConstraint(lambda x: (x**2).sum(axis=0), 0, 0.03), 0.1),
-        ([Bounds(2, 9)], 2),
-    ],
-)
-def test_constraints(constraint, answer, vectorized):
-    result = minimize(bowl, BOX, constraints=constraint, vectorized=vectorized, rng=0)
-    np.testing.assert_allclose(result.x, answer, atol=1e-3)
-    assert (result.maxcv, result.success) == (0, True)
-
-
-def test_impossible_constraints_are_reported():
-    result = minimize(bowl, BOX, constraints=Bounds(6, 9), max_evaluations=2000)
-    assert not result.success
-    assert result.maxcv >= 1
-
-
 def test_polish_helps_a_short_run():
     rough, polished = (minimize(rosen, BOX, maxiter=15, polish=p, rng=0).fun for p in (False, True))
     assert polished < 1e-6 < rough
@@ -221,7 +298,9 @@ def test_scipys_other_arguments_are_taken():
             init=np.eye(8, 3),
             updating="deferred",
         )
+        by_position = minimize(rosen, BOX, (), "best1bin", 2, 5, None, None, None, 7)
     assert result.fun < 1e-8
+    assert by_position.fun == minimize(rosen, BOX, maxiter=2, popsize=5, rng=7).fun
 
 
 def drive(optimizer, batches=np.inf):

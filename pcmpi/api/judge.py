@@ -1,0 +1,75 @@
+"""From candidates to the costs that a search minimises, with or without constraints."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pcmpi.api.calling import CountedFunction
+from pcmpi.api.repair import Repair
+from pcmpi.core.arrays import Floats
+
+# Under constraints, costs follow Deb's rules (2000): any feasible point beats any infeasible one,
+# and those compare by their violation. To make room for them among the floats, values above the
+# knee are compressed logarithmically, which keeps their order.
+_KNEE, _INFEASIBLE = 1e200, 1e225
+
+
+@dataclass(frozen=True)
+class Best:
+    """The best point so far. ``fun`` is infinite unless it is feasible."""
+
+    x: Floats
+    fun: float = np.inf
+    cost: float = np.inf
+    feasible: bool = True
+    constraint_values: Floats = field(default_factory=lambda: np.empty(0))
+
+
+class Judge:
+    """Without constraints, a point's cost is the objective's value."""
+
+    def __init__(self, objective: CountedFunction) -> None:
+        self.objective = objective
+        self.best = Best(np.empty(0))
+
+    def costs(self, points: Floats) -> Floats:
+        values = self.objective(points)
+        if not self.best.cost <= values[values.argmin()] or not self.best.x.size:
+            values[~np.isfinite(values)] = np.inf
+            k = values.argmin()
+            if values[k] < self.best.cost or not self.best.x.size:
+                self.best = Best(points[k].copy(), float(values[k]), float(values[k]))
+        return values
+
+    def values_of(self, costs: Floats) -> Floats:
+        """The objective's values that these costs stand for."""
+        return costs.copy()
+
+
+class ConstrainedJudge(Judge):
+    """Repairs points in place. As in scipy's search, the objective sees only feasible ones."""
+
+    def __init__(self, objective: CountedFunction, repair: Repair) -> None:
+        super().__init__(objective)
+        self.repair = repair
+
+    def costs(self, points: Floats, thorough: bool = False) -> Floats:
+        constraint_values, feasible, violation = self.repair(points, thorough)
+        values = np.full(len(points), np.inf)
+        if feasible.any():
+            values[feasible] = self.objective(points[feasible])
+            values[~np.isfinite(values)] = np.inf
+        penalties = _INFEASIBLE * 1e40 * violation.clip(1e-40, 1e40)
+        compressed = np.minimum(values, _KNEE) + _KNEE * np.log(np.maximum(values, _KNEE) / _KNEE)
+        costs = np.where(feasible, compressed, penalties)
+        while costs[k := int(costs.argmin())] < self.best.cost or not self.best.x.size:
+            if feasible[k] and not self.repair.confirms(k, points[k], constraint_values[k]):
+                feasible[k], costs[k], values[k] = False, penalties[k], np.inf
+                continue
+            facts = (float(values[k]), float(costs[k]), bool(feasible[k]))
+            self.best = Best(points[k].copy(), *facts, constraint_values[k])
+        return costs
+
+    def values_of(self, costs: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.where(costs > _KNEE, _KNEE * np.exp(costs.clip(_KNEE) / _KNEE - 1), costs)
