@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.harness import PCMPI, footprint
 from pcmpi.analysis import Study
-from pcmpi.launch.local import find_mpiexec, mpi_environment
+from pcmpi.launch.mpiexec import find_mpiexec, mpi_environment
 from pcmpi.launch.ranks import world
 from pcmpi.pbt.team import Team
 

@@ -13,7 +13,7 @@ import tomli_w
 from pcmpi.controllers.neural import Neural
 from pcmpi.core.policy import initial_weights
 from pcmpi.core.settings import merged
-from pcmpi.launch.local import find_mpiexec, mpi_environment
+from pcmpi.launch.mpiexec import find_mpiexec, mpi_environment
 from pcmpi.rollouts.tasks import ControlTask
 from pcmpi.rollouts.workers import Workers
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from pcmpi.core.errors import InputError
-from pcmpi.launch import local
+from pcmpi.launch import mpiexec
 from pcmpi.launch.ranks import world
 from pcmpi.launch.runner import print_failure
 from pcmpi.launch.slurm import commands
@@ -28,7 +28,7 @@ _GREETING = "ranks greeted each other"
 def checks(folder: Path, site: Site | None, patience: float) -> dict[str, Callable[[], str]]:
     """By name, calls that say what they found or raise InputError."""
     found: dict[str, Callable[[], str]] = {
-        "MPI library": lambda: local.find_mpiexec()[1],
+        "MPI library": lambda: mpiexec.find_mpiexec()[1],
         "file system": partial(_file_system, folder),
         "kernels": _kernels,
     }
@@ -51,23 +51,21 @@ def greet(folder: Path | None = None) -> None:
 
 
 def _launcher() -> str:
-    launcher = local.find_mpiexec()[0]
-    command = [launcher, "-n", "2", sys.executable, "-c", f"from {__name__} import greet; greet()"]
-    try:
-        result = subprocess.run(
-            command,
-            capture_output=True,
-            text=True,
-            timeout=120,
-            env=local.mpi_environment(),
-            check=False,
+    launcher = mpiexec.safest_launcher()
+    program = [sys.executable, "-c", f"from {__name__} import greet; greet()"]
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        try:
+            status = mpiexec.run_ranks(2, program, output, timeout=120)
+        except subprocess.TimeoutExpired as error:
+            raise InputError(f"{launcher} did not start two ranks in two minutes") from error
+        output.seek(0)
+        said = " ".join(output.read().split())
+    if status or _GREETING not in said:
+        raise InputError(
+            f"{launcher} does not suit the MPI library that mpi4py loads: {said[:300]}"
         )
-    except subprocess.TimeoutExpired as error:
-        raise InputError(f"{launcher} did not start two ranks in two minutes") from error
-    if result.returncode or _GREETING not in result.stdout:
-        said = " ".join(result.stderr.split())[:300]
-        raise InputError(f"{launcher} does not suit the MPI library that mpi4py loads: {said}")
-    return f"{launcher} joins 2 ranks"
+    ports = "listens on every interface" if mpiexec.listens(launcher) else "opens no port"
+    return f"{launcher} joins 2 ranks, and {ports}"
 
 
 def _scratch_in(folder: Path) -> tempfile.TemporaryDirectory[str]:

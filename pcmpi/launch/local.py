@@ -1,64 +1,21 @@
 """A whole study on this machine."""
 
 import os
-import shutil
-import subprocess
 import sys
-import sysconfig
 import traceback
 from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 
 from pcmpi.core.errors import InputError
-from pcmpi.core.machine import child_environment, core_count
-from pcmpi.launch.ranks import NO_MPI
+from pcmpi.core.machine import core_count
+from pcmpi.launch.mpiexec import find_mpiexec, run_ranks
 from pcmpi.launch.runner import Runner, task_state
 from pcmpi.launch.status import last_words, require_idle
 from pcmpi.rollouts.workers import Workers
 from pcmpi.store.plan import Task
 from pcmpi.study import preparation
 from pcmpi.study.planning import PlannedStudy
-
-# Ranks mostly sleep while their workers run, so they may outnumber the cores, and none is pinned.
-_OPEN_MPI = {
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "OMPI_MCA_hwloc_base_binding_policy": "none",
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-    "PRTE_MCA_hwloc_default_binding_policy": "none",
-}
-# Ranks on one machine talk through shared memory, and need not listen on any network.
-_NO_NETWORK = {"UCX_TLS": "self,sm", "OMPI_MCA_btl": "^tcp"}
-
-
-def find_mpiexec() -> tuple[str, str]:
-    """The launcher and the MPI library's name. Raises InputError if either is missing."""
-    ask = (
-        "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI;"
-        "name, version = MPI.get_vendor(); print(name, '.'.join(map(str, version)))"
-    )
-    library = subprocess.run(
-        [sys.executable, "-c", ask], capture_output=True, text=True, check=False
-    )
-    if library.returncode:
-        raise InputError(NO_MPI)
-    # An MPI wheel in the environment is the library that mpi4py loads, so its launcher comes first.
-    launcher = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or shutil.which(
-        "mpiexec"
-    )
-    if launcher is None:
-        raise InputError("no mpiexec was found; load your MPI's module, or pip install 'mpich<5'")
-    return launcher, library.stdout.strip()
-
-
-def mpi_environment() -> dict[str, str]:
-    """For an mpiexec whose ranks all stay on this machine, even inside a SLURM job."""
-    ours = {
-        k: v
-        for k, v in child_environment().items()
-        if not k.startswith("SLURM_") or k == "SLURM_CONF"
-    }
-    return _OPEN_MPI | _NO_NETWORK | ours
 
 
 def prepare(planned: PlannedStudy) -> None:
@@ -130,17 +87,5 @@ def _train(planned: PlannedStudy, tasks: list[Task], cores: int, log: Path) -> N
 
 def _launch(root: Path, tasks: list[Task], teams: int, log: Path) -> int:
     program = [sys.executable, "-m", "pcmpi.launch.ranks", root.absolute(), log, os.getpid(), teams]
-    command = [find_mpiexec()[0], "-n", teams * tasks[0].ranks, *program, *(t.key for t in tasks)]
     with log.open("a") as output:
-        launcher = subprocess.Popen(
-            list(map(str, command)),
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            env=mpi_environment(),
-        )
-    try:
-        return launcher.wait()
-    finally:
-        launcher.terminate()
-        launcher.wait()
+        return run_ranks(teams * tasks[0].ranks, [*program, *(t.key for t in tasks)], output)

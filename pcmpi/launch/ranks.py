@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import psutil
 
 from pcmpi.core.errors import InputError
+from pcmpi.launch.mpiexec import NO_MPI, NO_NETWORK
 from pcmpi.launch.runner import Runner, print_failure, task_state
 from pcmpi.pbt.team import Team
 from pcmpi.rollouts.workers import Workers
@@ -24,13 +25,14 @@ from pcmpi.study.training import train
 if TYPE_CHECKING:
     from mpi4py import MPI
 
-NO_MPI = "no MPI library was found; load your cluster's MPI module, or pip install 'mpich<5'"
 # Asks MPICH to give way to other processes while it waits.
 os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")
 
 
 def world(size: int) -> "MPI.Intracomm":
     """Start MPI, and make sure that the launcher joined ``size`` ranks."""
+    if size == 1:
+        os.environ.update(NO_NETWORK)
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
@@ -119,5 +121,5 @@ if __name__ == "__main__":
         main(*sys.argv[1:])
     except Exception as error:
         print_failure(error)
-        # Without MPI's own farewell, so that the launcher ends the other ranks.
+        # A normal exit would wait in MPI_Finalize for the other ranks.
         os._exit(1)

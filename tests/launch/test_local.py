@@ -1,6 +1,9 @@
 import json
+import os
 import signal
 import subprocess
+import sys
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -8,7 +11,7 @@ import psutil
 import pytest
 
 from pcmpi.analysis import Study
-from pcmpi.launch.local import find_mpiexec, mpi_environment
+from pcmpi.launch.mpiexec import find_mpiexec, mpi_environment, run_ranks
 from tests.launch.kills import committed_epochs, read_everything, roles
 from tests.support import (
     PCMPI,
@@ -62,6 +65,27 @@ def test_a_run_survives_or_resumes_from_every_kind_of_kill(tmp_path, undisturbed
     assert (out / "runs.csv").read_text() == undisturbed
     assert leaves_no_shared_memory(before)
     assert not list(out.rglob("*.tmp"))
+
+
+def test_a_run_opens_no_port_even_with_a_crowded_environment(tmp_path):
+    crowd = {f"MODULE_{k}": "a 'b' $c" for k in range(400)}
+    crowd |= {"UCX_TLS": "tcp,self", "MPIEXEC_USE_PORT": "1"}
+    study, sockets, ranks = write_study(tmp_path), set(), set()
+    command = psutil.Popen([*PCMPI, "run", study, "-o", tmp_path / "out"], env=os.environ | crowd)
+    while command.poll() is None:
+        with suppress(psutil.Error):
+            family = [command, *command.children(recursive=True)]
+            sockets.update(s.laddr for process in family for s in process.net_connections())
+            ranks.update(rank.environ().get("MODULE_399") for rank in roles(family)["rank"])
+        time.sleep(0.05)
+    assert (command.returncode, sockets, ranks - {None}) == (0, set(), {"a 'b' $c"})
+
+
+@pytest.mark.parametrize("ending", ["os._exit(1)", "os.kill(os.getpid(), 9)"])
+def test_a_rank_that_dies_before_mpi_starts_fails_the_launch(ending, tmp_path):
+    program = f"import os\nif os.environ['PMI_RANK'] == '1': {ending}\nfrom mpi4py import MPI"
+    with (tmp_path / "log").open("w") as log:
+        assert run_ranks(2, [sys.executable, "-c", program, *range(300)], log, timeout=60)
 
 
 def test_too_little_disk_is_refused_before_any_compute(small_disk):

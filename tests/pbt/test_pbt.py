@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pcmpi.launch.local import find_mpiexec, mpi_environment
+from pcmpi.launch.mpiexec import find_mpiexec, mpi_environment
 from pcmpi.learners.protocol import Range
 from pcmpi.pbt.rules import choose_donors, explore, standings
 

@@ -1,0 +1,120 @@
+"""Starting MPI ranks on this machine, with as few open ports as the launcher allows."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from pcmpi.core.errors import InputError
+from pcmpi.core.machine import child_environment
+from pcmpi.rollouts.process_group import ProcessGroup
+
+NO_MPI = "no MPI library was found; load your cluster's MPI module, or pip install 'mpich<5'"
+NO_NETWORK = {
+    "UCX_TLS": "self,sm",
+    "OMPI_MCA_btl": "^tcp",
+    "FI_TCP_IFACE": "lo",
+    "FI_SOCKETS_IFACE": "lo",
+}
+"""Ranks on one machine talk through shared memory, and need not listen on any network."""
+# Ranks mostly sleep while their workers run, so they may outnumber the cores, and none is pinned.
+_OPEN_MPI = {
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+}
+
+
+def find_mpiexec() -> tuple[str, str]:
+    """The launcher and the MPI library's name. Raises InputError if either is missing."""
+    ask = (
+        "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI;"
+        "name, version = MPI.get_vendor(); print(name, '.'.join(map(str, version)))"
+    )
+    library = subprocess.run(
+        [sys.executable, "-c", ask], capture_output=True, text=True, check=False
+    )
+    if library.returncode:
+        raise InputError(NO_MPI)
+    # An MPI wheel in the environment is the library that mpi4py loads, so its launcher comes first.
+    launcher = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or shutil.which(
+        "mpiexec"
+    )
+    if launcher is None:
+        raise InputError("no mpiexec was found; load your MPI's module, or pip install 'mpich<5'")
+    return launcher, library.stdout.strip()
+
+
+def safest_launcher() -> str:
+    """MPICH's usual launcher listens on every interface, unauthenticated. Its gforker does not."""
+    launcher, library = find_mpiexec()
+    forker = shutil.which("mpiexec.gforker", path=Path(launcher).parent)
+    return forker if forker and library.startswith("MPICH") else launcher
+
+
+def listens(launcher: str) -> bool:
+    """Whether this launcher opens a port on every interface, which none has an option against."""
+    return not launcher.endswith(".gforker")
+
+
+def mpi_environment() -> dict[str, str]:
+    """For an mpiexec whose ranks all stay on this machine, even inside a SLURM job."""
+    ours = {
+        k: v
+        for k, v in child_environment().items()
+        if not k.startswith("SLURM_") or k == "SLURM_CONF"
+    }
+    return _OPEN_MPI | ours | NO_NETWORK
+
+
+def run_ranks(
+    count: int, program: Sequence[object], output: IO[Any], timeout: float | None = None
+) -> int:
+    """Run a program on ``count`` ranks, and give the launcher's status. No rank outlives this."""
+    launcher, environment = safest_launcher(), mpi_environment()
+    words = list(map(str, program))
+    with ProcessGroup() as group, tempfile.TemporaryFile() as script:
+        if not listens(launcher):
+            script.write(os.fsencode(_rank_script(words, environment, group.id)))
+            script.flush()
+            words, environment = ["/bin/sh", f"/dev/fd/{script.fileno()}"], {}
+        process = subprocess.Popen(
+            [launcher, "-n", str(count), *words],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=environment,
+            pass_fds=[script.fileno()],
+            process_group=group.id,
+        )
+        try:
+            return process.wait(timeout)
+        finally:
+            if listens(launcher):
+                # Such a launcher keeps its ranks in groups of their own, and must end them itself.
+                process.terminate()
+            else:
+                group.close()
+            process.wait()
+
+
+def _rank_script(words: list[str], environment: dict[str, str], group: int) -> str:
+    """What each of gforker's ranks runs.
+
+    gforker takes at most 256 arguments and 193 variables. It also reports success when a rank is
+    killed, and waits for ever if one ends before MPI starts, so here a failing rank ends them all.
+    """
+    exports = [
+        f"export {name}={shlex.quote(value)}"
+        for name, value in environment.items()
+        if name.isascii() and name.isidentifier() and not name.startswith("PMI_")
+    ]
+    # The pause lets gforker pass on the rank's last words.
+    return "\n".join([*exports, f"{shlex.join(words)} || {{ sleep 0.2; kill -KILL -{group}; }}\n"])
