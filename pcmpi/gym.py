@@ -1,16 +1,19 @@
 """The step loop as a Gymnasium environment. Importing this registers ``pcmpi/Control-v0``."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import gymnasium
 import numpy as np
+from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from pcmpi.controllers.neural import stretch
 from pcmpi.controllers.simple import Human, Random
-from pcmpi.core.arrays import Array, Floats, Singles
+from pcmpi.core.arrays import Array, Bools, Floats, Ints, Singles
 from pcmpi.core.errors import InputError, whole_number
 from pcmpi.core.problem import Problem
 from pcmpi.core.registry import resolve
@@ -26,7 +29,11 @@ _RIVALS = 32
 
 
 class _Episodes:
-    """A batch of episodes that all start and end together."""
+    """A batch of episodes that all start and end together. ``start`` gives a new batch."""
+
+    search: Search
+    features: Singles
+    _leaders: list[Floats]
 
     def __init__(
         self,
@@ -47,31 +54,39 @@ class _Episodes:
         self._state, self._interval = state, whole_number("interval", interval, 1)
         self._reward = resolve("reward", reward)
         self._ranges = np.array([(p.low, p.high) for p in self._setup.parameters])
-        self._rivals: Floats | None = None
-        features = self.start(np.random.default_rng(0), 1).shape[1]
+        self._rivals: list[Floats] = []
+        features = self.start([np.random.default_rng(0)]).features.shape[1]
         limit = 4.0 if ":" not in state else np.inf
         self.observations = gymnasium.spaces.Box(-limit, limit, (features,), np.float32)
         self.actions = gymnasium.spaces.Box(-1.0, 1.0, (len(self._ranges),), np.float32)
 
-    def start(self, rng: np.random.Generator, count: int) -> Singles:
-        seeds = run_seeds("training", "gym", int(rng.integers(2**63)), runs=count)
-        self.search = Search(self._setup, self._problem.space, seeds, self._problem.target)
-        self.search.step(self._problem.costs)
-        self._leaders = [self.search.algorithm.costs.min(axis=1)]
-        return self.search.observe(self._state).copy()
+    def start(self, generators: Sequence[np.random.Generator]) -> Self:
+        """One episode for each generator."""
+        numbers = [int(rng.integers(2**63)) for rng in generators]
+        seeds = np.concatenate([run_seeds("training", "gym", k, runs=1) for k in numbers])
+        batch = copy.copy(self)
+        batch.search = Search(self._setup, self._problem.space, seeds, self._problem.target)
+        batch.search.step(self._problem.costs)
+        batch.features = batch.search.observe(self._state).copy()
+        batch._leaders = [batch.search.algorithm.costs.min(axis=1)]
+        return batch
 
-    def advance(self, actions: Array) -> tuple[Singles, Floats]:
+    def advance(self, actions: Array) -> Floats:
+        """Take a step of each episode, and give their rewards."""
         search = self.search
         if search.finished:
             raise InputError("the episode is over; call reset")
         parameters = np.empty_like(search.applied)
         shaped = np.reshape(actions, (len(search.seeds), len(self._ranges)))
+        if np.isnan(shaped).any():
+            raise InputError("an action is NaN")
         stretch(shaped.astype(np.float32, order="C").clip(-1, 1), self._ranges, parameters)
         for _ in range(self._interval):
             if not search.finished:
                 search.step(self._problem.costs, parameters)
         self._leaders.append(search.algorithm.costs.min(axis=1))
-        return search.observe(self._state).copy(), self._rewards()
+        self.features = search.observe(self._state).copy()
+        return self._rewards()
 
     def best(self) -> Floats:
         return self._problem.sign * self.search.best
@@ -96,12 +111,13 @@ class _Episodes:
         return self._reward(Episodes(leaders, results[0], results[1], tasks, signs))
 
     def _rival_results(self) -> Floats:
-        if self._rivals is None:
+        if not self._rivals:
             runs = (np.zeros(_RIVALS, int), run_seeds("training", "gym rivals", runs=_RIVALS))
-            self._rivals = np.hstack(
-                [score(self._setup, self._problem, c, *runs) for c in (Random(), Human())]
-            )
-        return self._rivals
+            # In place, since every batch shares this list.
+            self._rivals += [
+                score(self._setup, self._problem, c, *runs) for c in (Random(), Human())
+            ]
+        return np.hstack(self._rivals)
 
 
 class ControlEnv(gymnasium.Env[Singles, Singles]):
@@ -123,42 +139,104 @@ class ControlEnv(gymnasium.Env[Singles, Singles]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Singles, dict[str, Any]]:
         super().reset(seed=seed)
-        return self._episodes.start(self.np_random, 1)[0], {"best": self._episodes.best()[0]}
+        self._episodes = self._episodes.start([self.np_random])
+        return self._episodes.features[0], {"best": self._episodes.best()[0]}
 
     def step(self, action: Singles) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
-        observations, rewards = self._episodes.advance(action)
-        info = {"best": self._episodes.best()[0]}
-        return observations[0], float(rewards[0]), self._episodes.search.finished, False, info
+        episodes = self._episodes
+        reward, info = float(episodes.advance(action)[0]), {"best": episodes.best()[0]}
+        return episodes.features[0], reward, episodes.search.finished, False, info
+
+
+@dataclass
+class _Cohort:
+    """The episodes that began together. One that is reset early runs on, but is not ``live``."""
+
+    episodes: _Episodes
+    places: Ints
+    live: Bools
 
 
 class ControlVectorEnv(VectorEnv[Singles, Singles, Array]):
-    """Many such episodes in one compiled batch. The step after their end starts new ones."""
+    """Many such environments in compiled batches, with the results of ``SyncVectorEnv``."""
 
     metadata: ClassVar[dict[str, Any]] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
 
-    def __init__(self, num_envs: int = 1, **settings: Any) -> None:
-        self.num_envs, self._episodes = num_envs, _Episodes(**settings)
+    def __init__(
+        self, num_envs: int = 1, max_episode_steps: int | None = None, **settings: Any
+    ) -> None:
+        self.num_envs, self._episodes = whole_number("num_envs", num_envs, 1), _Episodes(**settings)
         self.single_observation_space = self._episodes.observations
         self.single_action_space = self._episodes.actions
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
+        self._most_steps = max(max_episode_steps or 0, 0) or np.inf
+        self._generators = [seeding.np_random()[0] for _ in range(num_envs)]
+        self._cohorts: list[_Cohort] = []
+        self._steps, self._ended = np.zeros(num_envs, int), np.zeros(num_envs, bool)
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
     ) -> tuple[Singles, dict[str, Any]]:
-        super().reset(seed=seed)
-        return self._episodes.start(self.np_random, self.num_envs), self._info()
+        count = self.num_envs
+        if isinstance(seed, int):
+            super().reset(seed=seed)
+            seed = range(seed, seed + count)
+        seeds = [None] * count if seed is None else list(seed)
+        mask = np.asarray((options or {}).get("reset_mask", np.ones(count, bool)))
+        if len(seeds) != count or mask.shape != (count,) or mask.dtype != bool:
+            raise InputError(f"give a seed, and a boolean in reset_mask, for each of {count}")
+        if not (self._cohorts or mask.all()):
+            raise InputError("the first reset must be of every environment")
+        for place in np.flatnonzero(mask):
+            if seeds[place] is not None:
+                self._generators[place] = seeding.np_random(seeds[place])[0]
+        self._restart(mask)
+        observations, best = self._current()
+        return observations, {"best": np.where(mask, best, 0.0), "_best": mask.copy()}
 
     def step(self, actions: Singles) -> tuple[Singles, Array, Array, Array, dict[str, Any]]:
-        if self._episodes.search.finished:
-            observations, rewards = self.reset()[0], np.zeros(self.num_envs)
-        else:
-            observations, rewards = self._episodes.advance(actions)
-        ended = np.full(self.num_envs, self._episodes.search.finished)
-        return observations, rewards, ended, np.zeros_like(ended), self._info()
+        if not self._cohorts:
+            raise gymnasium.error.ResetNeeded("call reset before step")
+        actions = np.reshape(actions, (self.num_envs, -1))
+        rewards, terminated = np.zeros(self.num_envs), np.zeros(self.num_envs, bool)
+        for cohort in self._cohorts:
+            if (going := cohort.live & ~self._ended[cohort.places]).any():
+                earned = cohort.episodes.advance(
+                    np.where(going[:, None], actions[cohort.places], 0)
+                )
+                rewards[cohort.places[going]] = earned[going]
+                terminated[cohort.places[going]] = cohort.episodes.search.finished
+        self._steps += 1
+        self._restart(self._ended.copy())
+        truncated = self._steps >= self._most_steps
+        self._ended = terminated | truncated
+        observations, best = self._current()
+        info = {"best": best, "_best": np.ones(self.num_envs, bool)}
+        return observations, rewards, terminated, truncated, info
 
-    def _info(self) -> dict[str, Any]:
-        return {"best": self._episodes.best(), "_best": np.ones(self.num_envs, bool)}
+    def _restart(self, mask: Bools) -> None:
+        if not len(places := np.flatnonzero(mask)):
+            return
+        for cohort in self._cohorts:
+            cohort.live &= ~mask[cohort.places]
+        episodes = self._episodes.start([self._generators[place] for place in places])
+        self._cohorts = [cohort for cohort in self._cohorts if cohort.live.any()]
+        self._cohorts.append(_Cohort(episodes, places, np.ones(len(places), bool)))
+        self._steps[places], self._ended[places] = 0, False
+
+    def _current(self) -> tuple[Singles, Floats]:
+        """Each environment's observation and best value."""
+        observations = np.empty((self.num_envs, *self._episodes.observations.shape), np.float32)
+        best = np.empty(self.num_envs)
+        # Later cohorts overwrite the places that they took over.
+        for cohort in self._cohorts:
+            observations[cohort.places] = cohort.episodes.features
+            best[cohort.places] = cohort.episodes.best()
+        return observations, best
 
 
 gymnasium.register(

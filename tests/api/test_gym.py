@@ -52,3 +52,22 @@ def test_the_vector_environment_runs_one_batch_and_resets_itself():
     assert (steps[3][1][0], steps[3][4]["best"][0]) == play(one, lambda seen: actions[0], 4)
     assert steps[4][0] in many.observation_space
     assert not np.array_equal(steps[4][0], first)
+
+
+@pytest.mark.parametrize("seed", [3, [9, None, 4]])
+@pytest.mark.parametrize("limit", [{}, {"max_episode_steps": 3}])
+def test_the_vector_environment_behaves_as_gymnasiums_own(seed, limit):
+    ours, theirs = (
+        gymnasium.make_vec(NAME, 3, mode, **SMALL, **limit)
+        for mode in ("vector_entry_point", "sync")
+    )
+    np.testing.assert_equal(ours.reset(seed=0), theirs.reset(seed=0))
+    np.testing.assert_equal(ours.reset(seed=seed), theirs.reset(seed=seed))
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        if (mask := rng.random(3) < 0.1).any():
+            np.testing.assert_equal(
+                *(e.reset(options={"reset_mask": mask}) for e in (ours, theirs))
+            )
+        actions = rng.uniform(-1, 1, (3, 2)).astype(np.float32)
+        np.testing.assert_equal(ours.step(actions), theirs.step(actions))
