@@ -7,6 +7,7 @@ import numpy as np
 from pcmpi.algorithms.common import clip, require_population
 from pcmpi.core.arrays import Array, Floats, Keys, Singles
 from pcmpi.core.elementary import exp, log
+from pcmpi.core.errors import InputError
 from pcmpi.core.kernel import kernel
 from pcmpi.core.lanes import WIDTH, if_less, load, store
 from pcmpi.core.protocols import Parameter
@@ -36,6 +37,7 @@ class AntColony:
         Parameter("best_so_far", 0.0, 1.0, human=(0.0, 1.0)),
     )
     rounds: ClassVar[int] = 1
+    per_individual: ClassVar[bool] = False
 
     def __init__(self, space: Tours, runs: int, population: int) -> None:
         require_population(population, 1)
@@ -55,6 +57,8 @@ class AntColony:
         return self.positions
 
     def ask(self, parameters: Floats, keys: Keys, progress: float) -> Array:
+        if parameters[:2].min() < 0:
+            raise InputError("aco's alpha and beta may not be negative")
         _advance(
             self._trails,
             self._nearness,

@@ -29,6 +29,7 @@ class Agent:
     space_type: ClassVar[type] = Environment
     parameters: ClassVar[tuple[Parameter, ...]] = ()
     rounds: ClassVar[int] = 1
+    per_individual: ClassVar[bool] = False
 
     @staticmethod
     def parameters_for(options: Mapping[str, Any]) -> tuple[Parameter, ...]:

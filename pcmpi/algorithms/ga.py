@@ -29,6 +29,7 @@ class GeneticAlgorithm:
         Parameter("elites", 1.0, 5.0, human=(2.0, 2.0)),
     )
     rounds: ClassVar[int] = 1
+    per_individual: ClassVar[bool] = False
 
     def __init__(self, space: Bits, runs: int, population: int) -> None:
         require_population(population, 2)

@@ -48,6 +48,7 @@ class CurrentToPBest:
         Parameter("archive", 0.0, 1.0, human=(0.6, 0.6)),
     )
     rounds: ClassVar[int] = 1
+    per_individual: ClassVar[bool] = False
     summary_names = ("successful_F", "successful_CR", "F_advantage", "CR_advantage")
 
     @staticmethod

@@ -1,5 +1,6 @@
 """How an algorithm is run, whatever the problem and the controller."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -43,8 +44,8 @@ class Setup:
             if name not in names:
                 hint = suggest(name, names)
                 raise InputError(f"{self.algorithm} has no parameter {name!r}; {hint}")
-            if not low <= high:
-                raise InputError(f"the range of {name} is reversed: [{low}, {high}]")
+            if not -math.inf < low <= high < math.inf:
+                raise InputError(f"the range of {name} is reversed or not finite: [{low}, {high}]")
         if self.iterations < 1:
             raise InputError(f"iterations must be at least 1, not {self.iterations}")
 

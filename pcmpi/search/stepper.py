@@ -164,6 +164,13 @@ class Search:
         if values.ndim == 1:
             values = values[:, None, None]
         shape = (*self.applied.shape[:2], 1 if values.shape[-1] == 1 else self.population)
+        if shape[2] > 1 and not getattr(self.algorithm, "per_individual", True):
+            if np.ptp(values, axis=-1).any():
+                raise InputError(
+                    f"{self.setup.algorithm} takes one value of each parameter for a whole "
+                    "population, but the controller gave its individuals different ones"
+                )
+            values, shape = values[..., :1], (*shape[:2], 1)
         if values.shape == shape:
             return np.ascontiguousarray(values)
         return np.broadcast_to(values, shape).copy()

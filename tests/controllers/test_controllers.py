@@ -115,3 +115,50 @@ def test_shade_moves_towards_successful_values():
 def test_unusable_controllers_are_refused(algorithm, controller, cause):
     with pytest.raises(pcmpi.InputError, match=cause):
         pcmpi.evaluate(algorithm, PROBLEM, controller)
+
+
+class Fixed:
+    def __init__(self, values):
+        self.values = values
+
+    def start(self, search):
+        pass
+
+    def act(self, search):
+        return self.values(search)
+
+    def feedback(self, parameters, gains):
+        pass
+
+
+PROBLEMS = dict.fromkeys(("de", "hclpso", "fss", "pbest"), "cec2017:f5:d10")
+PROBLEMS |= {"ga": "knapsack:1", "aco": "tsp:1"}
+
+
+@pytest.mark.parametrize("algorithm", PROBLEMS)
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e300, None, np.ma.masked, np.zeros(99)])
+def test_a_controller_that_gives_no_usable_values_is_named(algorithm, value):
+    late = Fixed(lambda search: value if search.iteration == 2 else 0.5)
+    with pytest.raises(pcmpi.InputError, match=r"the controller \S*:Fixed (gave|must)"):
+        pcmpi.evaluate(algorithm, PROBLEMS[algorithm], late, 2, 5, population=8)
+
+
+@pytest.mark.parametrize("algorithm", PROBLEMS)
+@given(st.lists(st.floats(-1e6, 1e6), min_size=10, max_size=10))
+def test_values_outside_their_ranges_still_give_real_solutions(algorithm, values):
+    problem = pcmpi.problem(PROBLEMS[algorithm])
+    values = np.r_[np.abs(values[:2]), values[2:]] if algorithm == "aco" else np.array(values)
+    wild = Fixed(lambda search: values[: len(search.parameters)])
+    outcome = pcmpi.evaluate(algorithm, problem, wild, 2, 12, population=8)
+    np.testing.assert_allclose(problem.evaluate(outcome.solution), outcome.best)
+
+
+@pytest.mark.parametrize("algorithm", ["ga", "aco", "pbest"])
+def test_values_per_individual_are_refused_where_they_would_be_ignored(algorithm):
+    def run(last):
+        sloped = Fixed(lambda search: np.linspace(0.5, last, search.population)[None, None])
+        return pcmpi.evaluate(algorithm, PROBLEMS[algorithm], sloped, 2, 9, population=12)
+
+    assert (run(0.5).schedule == 0.5).all()
+    with pytest.raises(pcmpi.InputError, match=f"{algorithm} takes one value of each parameter"):
+        run(0.9)

@@ -1,0 +1,45 @@
+"""Users' controllers, whose values are checked before a kernel sees them."""
+
+import numpy as np
+
+from pcmpi.core.arrays import Floats
+from pcmpi.core.errors import InputError
+from pcmpi.core.protocols import Controller, SearchView
+
+_FURTHEST = 1e6
+"""A value may leave its range, but one this many times as large has diverged."""
+
+
+class Checked:
+    """Kernels check no bounds, so NaN or an overflow in them could index any memory."""
+
+    def __init__(self, controller: Controller, name: str) -> None:
+        self._controller, self._name = controller, name
+
+    def start(self, search: SearchView) -> None:
+        sizes = [max(abs(p.low), abs(p.high), 1.0) for p in search.parameters]
+        self._limits = _FURTHEST * np.array(sizes)[:, None, None]
+        self._controller.start(search)
+
+    def act(self, search: SearchView) -> Floats:
+        given = self._controller.act(search)
+        shape = (len(search.parameters), len(search.seeds), search.population)
+        try:
+            values = np.ma.filled(np.asanyarray(given, float), np.nan)
+            values = values[:, None, None] if values.ndim == 1 else values
+            each = shape[2] if values.ndim and values.shape[-1] != 1 else 1
+            values = np.broadcast_to(values, (*shape[:2], each)).copy()
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"the controller {self._name} must give numbers that broadcast to {shape}: {error}"
+            ) from error
+        if not (sound := np.abs(values) <= self._limits).all():
+            place = tuple(np.argwhere(~sound)[0])
+            raise InputError(
+                f"the controller {self._name} gave {search.parameters[place[0]].name} = "
+                f"{values[place]} at iteration {search.iteration}"
+            )
+        return values
+
+    def feedback(self, parameters: Floats, gains: Floats) -> None:
+        self._controller.feedback(parameters, gains)
