@@ -39,6 +39,7 @@ class Neural(OpenLoop):
     def start(self, search: SearchView) -> None:
         runs = len(search.seeds)
         self._members = np.zeros(runs, np.int64) if self.members is None else self.members
+        self.architecture.require_state()
         if search.state(self.architecture.state).names != self.architecture.features:
             raise InputError(f"the policy's features are not those of {self.architecture.state!r}")
         self._sizes = np.array(self.architecture.sizes)

@@ -1,12 +1,15 @@
 """Trained policies as plain data."""
 
+import sys
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from pcmpi.core.arrays import Singles
+from pcmpi.core.errors import InputError
+from pcmpi.core.registry import BUILT_IN, resolve
 
 Tilt = Literal["rank", "index"]
 """An order of a population: by current cost, best first, or as the algorithm stores it."""
@@ -40,6 +43,34 @@ class Architecture:
     def weight_count(self) -> int:
         network = sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.sizes))
         return network if self.experts == 1 else self.experts * (network + 1)
+
+    def require_state(self, source: str = "the policy") -> None:
+        """A policy may come from a stranger's file, so it may not choose what gets imported."""
+        if not _is_loaded(self.state):
+            raise InputError(
+                f"{source} uses the state {self.state}; import its module first, or name that "
+                "state in the study"
+            )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A worker imports the state only if its parent has.
+        return _unpickled, (vars(self), _is_loaded(self.state))
+
+
+def _is_loaded(state: str) -> bool:
+    """Whether this is a built-in state, or a class with ``observe`` in a module that is loaded."""
+    module, _, path = state.partition(":")
+    found: Any = sys.modules.get(module)
+    for name in path.split("."):
+        # Unlike getattr, this runs no module's lazy imports.
+        found = getattr(found, "__dict__", {}).get(name)
+    return state in BUILT_IN["state"] or (isinstance(found, type) and hasattr(found, "observe"))
+
+
+def _unpickled(fields: dict[str, Any], is_loaded: bool) -> Architecture:
+    if is_loaded:
+        resolve("state", fields["state"])
+    return Architecture(**fields)
 
 
 def initial_weights(sizes: tuple[int, ...], rng: np.random.Generator) -> Singles:

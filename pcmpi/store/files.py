@@ -30,6 +30,10 @@ _JSON = "_json"
 """Ends the name of an attribute that holds a list or a table, as JSON text."""
 
 
+class DamagedError(InputError):
+    """A file can be read, but is cut short or garbled. Trying again will not help."""
+
+
 @dataclass(frozen=True)
 class Record:
     """An HDF5 file's contents. A slash in an array's name makes a group."""
@@ -80,8 +84,24 @@ def write_bytes(path: Path, content: bytes | memoryview, durable: bool = True) -
 
 def remove_leftovers(folder: Path, name: str = "*") -> None:
     """Delete what killed writers left unfinished. Only the files' one writer may call this."""
-    for path in folder.glob(f".{name}.*.tmp"):
+    for path in folder.glob(f".{name}.{'[0-9a-f]' * 8}.tmp"):
         path.unlink(missing_ok=True)
+
+
+def checksum(path: Path) -> str:
+    """Of a file's contents. Empty if there is no such file."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def damage(path: Path, kind: str) -> str:
+    """Why an HDF5 file cannot be used, or nothing if it can."""
+    try:
+        return "" if read_attributes(path, kind) else f"{path} is missing"
+    except DamagedError:
+        return f"{path} is damaged"
 
 
 def write_json(path: Path, content: Mapping[str, Any], durable: bool = True) -> None:
@@ -95,9 +115,13 @@ def read_json(path: Path) -> dict[str, Any] | None:
         content = json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except (OSError, ValueError) as error:
+    except OSError as error:
         raise InputError(f"cannot read {path}: {error}") from error
-    _check_version(path, content.pop("format_version", None))
+    except ValueError as error:
+        raise DamagedError(f"{path} is damaged, or not a pcmpi file: {error}") from error
+    if not isinstance(content, dict) or "format_version" not in content:
+        raise InputError(f"{path} is not a pcmpi file")
+    _check_version(path, content.pop("format_version"))
     return content
 
 
@@ -147,7 +171,8 @@ def opened(path: Path, kind: str) -> Iterator[h5py.File]:
     if not path.is_file():
         raise InputError(f"cannot read {path}: no such file")
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        # Given a path, HDF5 would lock the file, or refuse one that is already open with locks.
+        with path.open("rb") as stream, h5py.File(stream) as file:
             if file.attrs.get("kind") != kind:
                 raise InputError(f"{path} is not a pcmpi {kind} file")
             _check_version(path, file.attrs.get("format_version"))
@@ -155,8 +180,10 @@ def opened(path: Path, kind: str) -> Iterator[h5py.File]:
     except InputError:
         raise
     except (OSError, KeyError, RuntimeError, ValueError, TypeError) as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"{path} is damaged, or not a pcmpi {kind} file: {reason}") from error
+        if isinstance(error, OSError) and error.errno:
+            raise InputError(f"cannot read {path}: {error.strerror}") from error
+        reason = str(error).partition("\n")[0]
+        raise DamagedError(f"{path} is damaged, or not a pcmpi {kind} file: {reason}") from error
 
 
 def _attributes(file: h5py.File) -> dict[str, Any]:

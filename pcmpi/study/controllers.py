@@ -1,12 +1,14 @@
 """From the ways that users name a controller to the controller itself."""
 
 import os
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from pcmpi.controllers.simple import Static
+from pcmpi.controllers.adaptive import JDE, Shade
+from pcmpi.controllers.checked import Checked
+from pcmpi.controllers.neural import Neural
+from pcmpi.controllers.simple import Human, Random, Static
 from pcmpi.core.errors import InputError, suggest
 from pcmpi.core.protocols import Controller
 from pcmpi.core.registry import BUILT_IN, is_reference, resolve
@@ -27,7 +29,10 @@ def controller_for(given: ControllerLike, setup: Setup) -> tuple[Controller, Set
     controller = given() if isinstance(given, type) else given
     if not isinstance(controller, Controller):
         raise InputError(f"{given!r} is no controller: it needs start, act and feedback")
-    return controller, setup
+    kind = type(controller)
+    if kind in (Neural, Human, Random, JDE, Shade):
+        return controller, setup
+    return Checked(controller, f"{kind.__module__}:{kind.__qualname__}"), setup
 
 
 def policy_path(name: str, algorithm: str) -> Path:
@@ -50,17 +55,8 @@ def _stored(path: Path, setup: Setup) -> tuple[Controller, Setup]:
     names = tuple(parameter.name for parameter in setup.parameters)
     if policy.algorithm != setup.algorithm or architecture.parameters != names:
         raise InputError(f"{path} is a policy for {policy.algorithm}, not {setup.algorithm}")
-    # A file may not choose what gets imported.
-    if architecture.state not in BUILT_IN["state"] and not _is_imported(architecture.state):
-        raise InputError(f"{path} uses the state {architecture.state}; import its module first")
+    architecture.require_state(str(path))
     ranges = dict(zip(names, architecture.ranges, strict=True))
     return policy.controller, replace(
         setup, options={**policy.options, **setup.options}, ranges=ranges
     )
-
-
-def _is_imported(reference: str) -> bool:
-    """Whether this names a class with ``observe``, in a module that the program has loaded."""
-    module, _, name = reference.partition(":")
-    state = getattr(sys.modules.get(module), name, None)
-    return isinstance(state, type) and hasattr(state, "observe")

@@ -10,7 +10,7 @@ from typing import Any
 from pcmpi.controllers.adaptive import are_f_and_cr
 from pcmpi.core.errors import InputError
 from pcmpi.core.problem import Problem
-from pcmpi.core.registry import source_digest
+from pcmpi.core.registry import resolve, source_digest
 from pcmpi.core.seeds import derive, digest
 from pcmpi.core.settings import flattened
 from pcmpi.learners.protocol import LearnerSettings
@@ -153,7 +153,9 @@ class Design:
     ) -> Scenario:
         study, settings = self.study, self.study.learner_settings(learner)
         values = settings.model_dump(exclude={"device"})
-        start = self._policy_to_refine(values["start"]) if values.get("start") else None
+        start = (
+            self._policy_to_refine(values["start"], settings.state) if values.get("start") else None
+        )
         if start:
             values["start"] = policy_id(start.controller)
         parts = {"learner": study.learner_type(learner)}
@@ -173,12 +175,14 @@ class Design:
         seed = derive(self.seed, self.algorithm, name)
         return Scenario(name, learner, settings, exercises, ranks, epochs, seed, identity, start)
 
-    def _policy_to_refine(self, source: str) -> StoredPolicy:
+    def _policy_to_refine(self, source: str, state: str) -> StoredPolicy:
         folder, _, row = source.rpartition("#")
         pooled = row.isdecimal() and Path(folder).is_dir()
         policy = stored_policy(Path(folder), int(row)) if pooled else read_policy(Path(source))
         if policy.algorithm != self.algorithm or policy.controller.architecture.experts > 1:
             raise InputError(f"{source} is not a single policy for {self.algorithm}")
+        resolve("state", state)
+        policy.controller.architecture.require_state(source)
         return policy
 
 

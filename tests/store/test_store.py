@@ -167,3 +167,18 @@ def test_an_owner_elsewhere_lives_by_its_job_or_else_its_heartbeat(
 ):
     owner = Owner("another-node", 1, 0.0, job="7_1", heard=time.time() - silence)
     assert TaskState(tmp_path, "task", lambda owner: job_runs).is_alive(owner) == alive
+
+
+@pytest.mark.parametrize("mode", ["r", "r+"])
+def test_a_file_that_the_user_holds_open_can_be_loaded(policy_file, mode):
+    with h5py.File(policy_file, mode):
+        assert read_policy(policy_file).algorithm == "de"
+
+
+def test_a_policy_object_cannot_choose_what_is_imported_either(policy_file):
+    policy = read_policy(policy_file).controller
+    policy.architecture = replace(policy.architecture, state="this:s")
+    for count in (1, 2):
+        with pytest.raises(pcmpi.InputError, match="import its module first"):
+            pcmpi.evaluate("de", PROBLEM, policy, workers=count)
+    assert "this" not in sys.modules
