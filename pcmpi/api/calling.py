@@ -13,11 +13,10 @@ from typing import Any
 import numpy as np
 
 from pcmpi.core.arrays import Floats
-from pcmpi.core.errors import InputError, exit_as_error
+from pcmpi.core.errors import InputError, WorkerError, exit_as_error
 from pcmpi.core.machine import process_count
 from pcmpi.problems.objectives import as_values
 from pcmpi.rollouts.process_group import ProcessGroup, become_worker
-from pcmpi.rollouts.workers import WorkerError
 
 Function = Callable[..., Any]
 

@@ -8,11 +8,12 @@ import numpy as np
 from pcmpi.api.evaluation import evaluate
 from pcmpi.cli.progress import bars
 from pcmpi.core.arrays import Array, Floats
-from pcmpi.core.errors import InputError
+from pcmpi.core.errors import InputError, exit_as_error
 from pcmpi.core.problem import Problem
 from pcmpi.core.spaces import Bits, Box, Tours
 from pcmpi.problems import catalogue
 from pcmpi.problems.knapsack import Knapsack
+from pcmpi.rollouts.process_group import close_standard_input
 from pcmpi.store.files import write_bytes
 
 _ALGORITHMS = {Box: "pbest", Bits: "ga", Tours: "aco"}
@@ -32,11 +33,12 @@ def solve_and_show(
 ) -> None:
     problem = catalogue.problem(name)
     _check_targets(name, output, plot)
+    close_standard_input()
     algorithm = algorithm or _ALGORITHMS.get(type(problem.space), "agent")
     if evaluations is None and not isinstance(problem.space, Tours):
         per_variable = 10_000 if isinstance(problem.space, Box) else 300
         evaluations = min(max(per_variable * problem.space.dimension, 30_100), 1_000_000)
-    with bars() as display:
+    with bars() as display, exit_as_error("the algorithm or the controller"):
         bar = display.add_task(algorithm, total=1, detail=problem.name)
         outcome = evaluate(
             algorithm,

@@ -10,6 +10,10 @@ class InputError(ValueError):
     """Something the user gave cannot be used. The message is one line and names the cause."""
 
 
+class WorkerError(RuntimeError):
+    """A worker process died."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown word: its likeliest spelling, or all the choices."""
     choices = list(known)

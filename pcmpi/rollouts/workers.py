@@ -17,16 +17,12 @@ from typing import Any, Self, TypeVar
 import cloudpickle
 import psutil
 
-from pcmpi.core.errors import InputError, exit_as_error
+from pcmpi.core.errors import InputError, WorkerError, exit_as_error
 from pcmpi.core.machine import child_environment
 from pcmpi.rollouts.process_group import PARENTS_SIGNALS, ProcessGroup, become_worker
 from pcmpi.rollouts.shared import Layout, SharedArrays
 
 Result = TypeVar("Result")
-
-
-class WorkerError(RuntimeError):
-    """A worker process died."""
 
 
 class Workers:

@@ -10,7 +10,8 @@ import psutil
 import pytest
 
 import pcmpi
-from pcmpi.rollouts.workers import WorkerError, Workers
+from pcmpi.core.errors import WorkerError
+from pcmpi.rollouts.workers import Workers
 from tests.support import is_alive, python, wait_for
 
 CALLS = {

@@ -9,11 +9,12 @@ import psutil
 import pytest
 
 import pcmpi
+from pcmpi.core.errors import WorkerError
 from pcmpi.problems.cec2017 import FUNCTIONS
 from pcmpi.rollouts.episodes import run
 from pcmpi.rollouts.replay import Collection, Exploration, replay_layout
 from pcmpi.rollouts.tasks import ControlTask
-from pcmpi.rollouts.workers import WorkerError, Workers
+from pcmpi.rollouts.workers import Workers
 from pcmpi.search.setup import Setup
 from tests.support import (
     is_alive,
