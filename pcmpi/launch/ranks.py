@@ -98,7 +98,8 @@ def abort() -> None:
 def main(root: str, log: str, launcher: str, teams: str, *keys: str) -> None:
     """A rank that ``pcmpi run`` started."""
     threading.Thread(target=_leave_with, args=[int(launcher)], daemon=True).start()
-    planned = PlannedStudy.open(Path(root))
+    # The command that launched this rank has just probed the study's parts.
+    planned = PlannedStudy.open(Path(root), probing=False)
     tasks = [planned.plan.tasks[key] for key in keys]
     with Workers(tasks[0].rl_workers) as workers:
         workers.start()

@@ -57,6 +57,9 @@ class Runner:
         return Job(self.planned, task, self.workers, on_progress, self.must_pause)
 
     def record_failure(self, task: Task, error: BaseException) -> None:
+        # The scheduler's signal may have killed an objective's program, which a rerun will mend.
+        if self.must_pause():
+            return
         state = task_state(self.planned.plan.root, task)
         state.record_failure(cause_of(error), str(self.log or ""))
 

@@ -48,6 +48,10 @@ def statuses(plan: Plan) -> list[Status]:
             )
         if active:
             return Status(*name, "queued", job=job, log=log)
+        if loss := snapshot.loss(task):
+            return Status(
+                *name, "failed", cause=f"{loss}; run or submit the study again to redo it"
+            )
         if snapshot.current(task):
             return Status(*name, "partial", 1.0)
         if task.stage == "validate" and not snapshot.available(task):

@@ -34,6 +34,10 @@ class DamagedError(InputError):
     """A file can be read, but is cut short or garbled. Trying again will not help."""
 
 
+class LaterFormatError(InputError):
+    """A file was written by a later release."""
+
+
 @dataclass(frozen=True)
 class Record:
     """An HDF5 file's contents. A slash in an array's name makes a group."""
@@ -199,7 +203,9 @@ def _plain(value: Any) -> Any:
 
 def _check_version(path: Path, found: object) -> None:
     if found != FORMAT_VERSION:
-        raise InputError(f"{path} has format version {found}; this pcmpi reads {FORMAT_VERSION}")
+        raise LaterFormatError(
+            f"{path} has format version {found}; this pcmpi reads {FORMAT_VERSION}"
+        )
 
 
 @functools.cache

@@ -11,11 +11,12 @@ from typing import Any, Literal
 from pcmpi.core.errors import InputError
 from pcmpi.core.seeds import digest
 from pcmpi.store import files
+from pcmpi.store.pool import WEIGHTS, ScenarioStore
 
 Stage = Literal["train", "validate", "tune", "test", "report"]
 PHASES: tuple[tuple[Stage, ...], ...] = (("train",), ("validate", "tune"), ("test",), ("report",))
 """Each phase starts when the one before has ended."""
-STUDY_FILE, PLAN_FILE = "study.toml", "plan.json"
+STUDY_FILE, PLAN_FILE, VERSIONS_FILE = "study.toml", "plan.json", "versions.json"
 OUTPUT_KINDS: dict[Stage, str] = {
     "train": "policies",
     "validate": "validation",
@@ -73,11 +74,15 @@ class Plan:
 
     @classmethod
     def read(cls, root: Path) -> "Plan":
-        content = files.read_json(root / PLAN_FILE)
-        if content is None:
-            raise InputError(f"{root} holds no study: it has no {PLAN_FILE}")
-        tasks = [Task(**task) for task in content["tasks"]]
-        return cls(root, tasks, [Variant(**variant) for variant in content["variants"]])
+        remedy = f"if it is a study's, rebuild it by running {root / STUDY_FILE} there"
+        try:
+            content = files.read_json(root / PLAN_FILE)
+            if content is None:
+                raise InputError(f"{root} holds no study: it has no {PLAN_FILE}")
+            tasks = [Task(**task) for task in content["tasks"]]
+            return cls(root, tasks, [Variant(**variant) for variant in content["variants"]])
+        except (files.DamagedError, KeyError, TypeError) as error:
+            raise InputError(f"{root / PLAN_FILE} is no sound plan; {remedy}") from error
 
     def write(self) -> None:
         tasks, variants = map(asdict, self.tasks.values()), map(asdict, self.variants)
@@ -91,18 +96,22 @@ class Plan:
         return [task for task in self.tasks.values() if task.stage in stages]
 
     def header(self, task: Task) -> dict[str, Any] | None:
-        """The attributes of a task's output, if there is one."""
-        return files.read_attributes(self.root / task.output, OUTPUT_KINDS[task.stage])
+        """The attributes of a task's output, if there is a sound one."""
+        try:
+            return files.read_attributes(self.root / task.output, OUTPUT_KINDS[task.stage])
+        except files.DamagedError:
+            return None
 
-    def snapshot(self) -> "Snapshot":
-        return Snapshot(self)
+    def snapshot(self, weights: bool = True) -> "Snapshot":
+        """Without ``weights``, a training counts even if they are gone, as analysis needs none."""
+        return Snapshot(self, weights)
 
 
 class Snapshot:
     """Which outputs are up to date. Each file is read once, so take a new one to see changes."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    def __init__(self, plan: Plan, weights: bool) -> None:
+        self._plan, self._weights = plan, weights
         self._current: dict[str, dict[str, Any] | None] = {}
 
     def current(self, task: Task) -> dict[str, Any] | None:
@@ -111,15 +120,26 @@ class Snapshot:
             header = self._plan.header(task)
             wanted = (task.fingerprint, self._inputs(task)) if header else None
             matches = header and (header["fingerprint"], header["inputs"]) == wanted
-            if task.stage == "report" and not all(map(Path.exists, self._plan.deliverables)):
-                matches = False
-            self._current[task.key] = header if matches else None
+            whole = header and matches and not self._missing_beside(task, header)
+            self._current[task.key] = header if whole else None
         return self._current[task.key]
 
     def is_done(self, task: Task) -> bool:
         """Whether the output is current and was made from complete inputs."""
         header = self.current(task)
         return header is not None and not header["partial"]
+
+    def loss(self, task: Task) -> str:
+        """Which of a task's files is gone or damaged, so that work that was done must be redone."""
+        output = self._plan.root / task.output
+        if self.is_done(task):
+            return ""
+        if task.stage == "train":
+            return ScenarioStore(output.parent).loss(task.ranks)
+        header = self._plan.header(task)
+        if header is None:
+            return f"{output} is damaged" if output.exists() else ""
+        return self._missing_beside(task, header)
 
     def available(self, task: Task) -> list[Task]:
         """Those of the tasks that it needs whose outputs can be read now."""
@@ -134,6 +154,20 @@ class Snapshot:
             "partial": not all(self.is_done(self._plan.tasks[key]) for key in task.needs),
             "stamp": uuid.uuid4().hex,
         }
+
+    def _missing_beside(self, task: Task, header: dict[str, Any]) -> str:
+        """What is wrong with the other files that belong to a task's output."""
+        root = self._plan.root
+        if task.stage == "train" and self._weights:
+            return files.damage((root / task.output).with_name(WEIGHTS), "weights")
+        if task.stage == "report":
+            for path in self._plan.deliverables:
+                if not path.exists():
+                    return f"{path} is missing"
+            for name, checksum in header.get("files", {}).items():
+                if files.checksum(root / name) != checksum:
+                    return f"{root / name} is missing or changed"
+        return ""
 
     def _inputs(self, task: Task) -> str:
         return digest([(self.current(other) or {})["stamp"] for other in self.available(task)])

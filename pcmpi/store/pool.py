@@ -8,6 +8,7 @@ renamed into place commits them for all ranks at once. When it ends they are mer
 import json
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
@@ -48,6 +49,32 @@ class ScenarioStore:
         manifest = files.read_json(self._manifest)
         return manifest or files.read_attributes(self.folder / POLICIES, "policies")
 
+    def loss(self, ranks: int) -> str:
+        """Which of the files that training would go on from is gone or damaged, if any is."""
+        try:
+            manifest = files.read_json(self._manifest)
+        except files.DamagedError:
+            return f"{self._manifest} is damaged"
+        needed = {}
+        # A merge that was cut short leaves weights without policies, but it leaves its parts too.
+        begun = manifest.get("extends") if manifest else (self.folder / WEIGHTS).exists()
+        if begun or (self.folder / POLICIES).exists():
+            needed = {self.folder / POLICIES: "policies", self.folder / WEIGHTS: "weights"}
+        if manifest:
+            for rank in range(ranks):
+                needed |= {self._part("policies", n, rank): "part" for n in manifest["commits"]}
+                needed[self._part("state", manifest["epochs"], rank)] = "checkpoint"
+        elif needed:
+            needed[self.folder / _CHECKPOINT] = "checkpoint"
+        return next(filter(None, (files.damage(*pair) for pair in needed.items())), "")
+
+    def set_aside(self) -> None:
+        """Make way for training from the start. What is left of the old one is kept."""
+        for name in (POLICIES, WEIGHTS, _CHECKPOINT):
+            with suppress(FileNotFoundError):
+                (self.folder / name).replace(self.folder / f"{name}.old")
+        self.drop_parts()
+
     def write_part(
         self, epochs: int, rank: int, entries: Sequence[Entry], state: Mapping[str, Array]
     ) -> None:
@@ -65,7 +92,11 @@ class ScenarioStore:
     def commit(self, progress: Mapping[str, Any]) -> None:
         """For one rank to call, once all have written their parts for ``progress["epochs"]``."""
         earlier = (files.read_json(self._manifest) or {}).get("commits", [])
-        files.write_json(self._manifest, {**progress, "commits": [*earlier, progress["epochs"]]})
+        own = {
+            "commits": [*earlier, progress["epochs"]],
+            "extends": (self.folder / POLICIES).exists(),
+        }
+        files.write_json(self._manifest, {**progress, **own})
         for epochs in earlier:
             for path in self._parts.glob(f"state-{epochs}-*.h5"):
                 path.unlink()

@@ -14,7 +14,7 @@ def selected_policy(root: Path, algorithm: str) -> StoredPolicy:
     tests = {task.algorithm: task for task in plan.of("test") if not task.variant}
     if algorithm not in tests:
         raise InputError(f"{root} has no algorithm {algorithm!r}; {suggest(algorithm, tests)}")
-    snapshot = plan.snapshot()
+    snapshot = plan.snapshot(weights=False)
     header = snapshot.current(tests[algorithm])
     if header is None or header["partial"]:
         raise InputError(f"{algorithm} is not finished in {root}; run or submit the study again")

@@ -51,7 +51,10 @@ class Job:
     def earlier_output(self) -> files.Record | None:
         """What an earlier run of this task left, however out of date."""
         kind = OUTPUT_KINDS[self.task.stage]
-        return files.read(self.output, kind) if self.output.exists() else None
+        try:
+            return files.read(self.output, kind) if self.output.exists() else None
+        except files.DamagedError:
+            return None
 
     def header(self) -> dict[str, Any]:
         design = self.design

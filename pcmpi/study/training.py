@@ -28,6 +28,9 @@ class _Training:
         self.job, self.team, self.study = job, team, job.design.study
         self.scenario = scenario = job.design.scenarios[job.task.subject]
         self.store = ScenarioStore(job.output.parent)
+        if team.rank == 0 and self.store.loss(team.size):
+            self.store.set_aside()
+        team.wait()
         team.stopwatch.lap()
         tasks = scenario.tasks(job.workers)
         start = scenario.start.controller if scenario.start else None
