@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,10 +26,14 @@ class Problem(ABC):
     ----------
     family
         Problems of one family, such as F5 at any dimension, are held out together.
+    aliases
+        Further names of its family. Two problems that share a name are of one family.
     fingerprint
         Changes whenever the objective does, so that stale results are never reused.
     optimum
         The best possible value in natural units, or None where it is unknown.
+    tolerance
+        Values closer than this are equal. A study lowers it for an objective of a small scale.
     """
 
     name: str
@@ -37,6 +42,8 @@ class Problem(ABC):
     space: Space
     optimum: float | None = None
     maximise: bool = False
+    aliases: frozenset[str] = frozenset()
+    tolerance: float = TOLERANCE
 
     @abstractmethod
     def costs(self, candidates: Array) -> Floats:
@@ -50,6 +57,16 @@ class Problem(ABC):
             raise InputError(f"{self.name} takes candidates of shape {shape}, not {rows.shape}")
         return self.sign * self.costs(self.space.checked(rows)[None])[0]
 
+    def changed(self, **fields: Any) -> Self:
+        """A shallow copy with these attributes, whatever a subclass does to be built or pickled."""
+        problem = object.__new__(type(self))
+        vars(problem).update(vars(self), **fields)
+        return problem
+
+    @property
+    def family_names(self) -> frozenset[str]:
+        return self.aliases | {self.family}
+
     @property
     def sign(self) -> float:
         return -1.0 if self.maximise else 1.0
@@ -57,7 +74,7 @@ class Problem(ABC):
     @property
     def target(self) -> float:
         """The cost at which the problem counts as solved."""
-        return -np.inf if self.optimum is None else self.sign * self.optimum + TOLERANCE
+        return -np.inf if self.optimum is None else self.sign * self.optimum + self.tolerance
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"

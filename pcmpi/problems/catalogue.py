@@ -1,10 +1,10 @@
 """From the names that users type to problems."""
 
-import copy
 import functools
 import glob
 import os
 import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -155,10 +155,22 @@ def _from_module(reference: str) -> Problem:
         raise InputError(
             f"{reference} is no problem; make it with pcmpi.objective(function, bounds)"
         )
-    found = copy.copy(found)
-    found.name = found.name or reference.partition(":")[2]
-    found.family = found.family or reference
-    found.fingerprint = digest(found.fingerprint, reference, source_digest("problem", reference))
+    found = found.changed(
+        name=found.name or reference.partition(":")[2],
+        fingerprint=digest(found.fingerprint, reference, source_digest("problem", reference)),
+    )
+    if not found.family:
+        found.family, found.aliases = _first_name(found, reference), frozenset([reference])
     if isinstance(found, Objective):
         found.reference = reference
     return found
+
+
+def _first_name(found: Problem, reference: str) -> str:
+    """The first name that an objective's function has, however many objectives are made of it."""
+    if isinstance(found, Objective):
+        for module in (getattr(found.function, "__module__", ""), reference.partition(":")[0]):
+            for name, value in getattr(sys.modules.get(module), "__dict__", {}).items():
+                if (value.function if isinstance(value, Objective) else value) is found.function:
+                    return f"{module}:{name}"
+    return reference

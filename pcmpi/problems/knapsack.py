@@ -66,7 +66,9 @@ def knapsack(
     content = hashlib.sha256(np.r_[profits, weights, capacity].tobytes()).hexdigest()[:16]
     return Knapsack(
         name=name,
-        family=f"knapsack:{content}",
+        # The same items are one family, in any order and with any capacity.
+        family=f"items:{hashlib.sha256(np.sort(profits + 1j * weights).data).hexdigest()[:16]}",
+        aliases=frozenset([f"knapsack:{content}"]),
         fingerprint=f"{content}:{overweight}",
         space=Bits(len(profits)),
         optimum=optimum,

@@ -82,8 +82,12 @@ class Objective(Problem):
     def __reduce_ex__(self, protocol: Any) -> Any:
         # Workers import it by name, so that lambdas and closures serve as well as any function.
         if self.reference:
-            return load("pcmpi.problems.catalogue:problem"), (self.reference,)
+            return _imported, (self.reference, self.tolerance)
         return super().__reduce_ex__(protocol)
+
+
+def _imported(reference: str, tolerance: float) -> Problem:
+    return load("pcmpi.problems.catalogue:problem")(reference).changed(tolerance=tolerance)
 
 
 def objective(
@@ -109,7 +113,7 @@ def objective(
     name
         In results. By default, the name that it has in its module.
     family
-        Objectives of one family are held out together.
+        Objectives of one family are held out together. By default, those of one function are.
     """
     if not callable(function):
         raise InputError(f"an objective needs a function, not {function!r}")

@@ -47,14 +47,27 @@ def salesman(
     distances = np.array(distances, float, order="C")
     np.fill_diagonal(distances, 0.0)
     content = hashlib.sha256(distances.data).hexdigest()[:16]
+    # Formats measure the same cities differently, so coordinates decide where there are any.
+    measured = _shape_of(distances)
+    family = measured if coordinates is None else _shape_of(np.sqrt(squared_distances(coordinates)))
     return Salesman(
         name=name,
-        family=f"tsp:{content}",
+        family=family,
+        aliases=frozenset([measured, f"tsp:{content}"]),
         fingerprint=content,
         space=Tours(distances),
         optimum=optimum,
         coordinates=coordinates,
     )
+
+
+def _shape_of(distances: Floats) -> str:
+    """A name for cities that depends neither on their order nor on TSPLIB's rounding."""
+    longest = distances.max() or 1.0
+    # Rounding would erase a map whose distances are all small.
+    unit = 10.0 ** min(np.floor(np.log10(longest / 9.5)), 0)
+    sums = np.sort(np.floor(distances / unit + 0.5).sum(axis=1))
+    return f"cities:{hashlib.sha256(sums.data).hexdigest()[:16]}"
 
 
 def squared_distances(coordinates: Floats) -> Floats:
