@@ -9,8 +9,9 @@ from contextlib import suppress
 
 import numpy as np
 import psutil
+from scipy.stats import gmean
 
-from pcmpi.analysis.statistics import geometric_mean_error, rank_sum, verdict
+from pcmpi.analysis.statistics import rank_sum, verdict
 from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Floats
 from pcmpi.core.policy import initial_weights
@@ -20,6 +21,8 @@ from pcmpi.rollouts.workers import Workers
 from pcmpi.search.setup import Setup
 
 PAIRS = 5
+ERROR_FLOOR = 0.005
+"""The precision of the thesis's tables, below which a mean error counts as this."""
 PCMPI = [sys.executable, "-m", "pcmpi"]
 Measurement = Callable[[], float]
 
@@ -67,6 +70,6 @@ def policies(algorithm: str, problem: Problem, members: int = 1) -> Neural:
 def record(ours: Floats, theirs: Floats) -> str:
     """Of (problem, run) errors: wins/ties/losses, and our geometric-mean error over theirs."""
     verdicts = [verdict(*rank_sum(*pair)) for pair in zip(ours, theirs, strict=True)]
-    own, other = (geometric_mean_error(np.mean(errors, axis=1)) for errors in (ours, theirs))
+    own, other = (gmean(np.mean(errors, axis=1).clip(ERROR_FLOOR)) for errors in (ours, theirs))
     counts = "/".join(str(verdicts.count(word)) for word in ("win", "tie", "loss"))
     return f"{counts} ({own / other:.2f})"

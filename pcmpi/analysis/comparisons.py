@@ -4,13 +4,11 @@ import numpy as np
 import pandas as pd
 
 from pcmpi.analysis import statistics
+from pcmpi.analysis.labels import SEEN_IN_TRAINING, is_learned, leading
+from pcmpi.core.problem import TOLERANCE
 
 _PAIR = ["algorithm", "controller", "against"]
 _VERDICTS = {"wins": "win", "ties": "tie", "losses": "loss", "missing": "missing"}
-
-
-def is_learned(controller: str) -> bool:
-    return controller in ("best", "specialist") or controller.startswith(("selected", "adapted_"))
 
 
 def compare(runs: pd.DataFrame, controller: str = "selected") -> pd.DataFrame:
@@ -30,18 +28,39 @@ def compare(runs: pd.DataFrame, controller: str = "selected") -> pd.DataFrame:
         rivals = [
             c for c in its_runs["controller"].unique() if not is_learned(c) and c != controller
         ]
-        for problem in its_runs["problem"].unique():
+        for problem, tolerance in tolerances(its_runs).items():
             for rival in rivals:
+                # A stored policy runs on each problem under one of its two labels.
+                labels = {rival.removesuffix(SEEN_IN_TRAINING), rival + SEEN_IN_TRAINING} - {rival}
+                if any((problem, other) in samples for other in labels):
+                    continue
                 sides = [(problem, controller), (problem, rival)]
-                test = statistics.rank_sum(*(samples.get(side, ()) for side in sides))
-                labels = (algorithm, problem, controller, rival)
-                rows.append((*labels, *(means.get(side, np.nan) for side in sides), *test))
+                ours, theirs = (samples.get(side, ()) for side in sides)
+                test = statistics.rank_sum(ours, theirs, tolerance)
+                names = (algorithm, problem, controller, rival)
+                rows.append((*names, *(means.get(side, np.nan) for side in sides), *test))
     columns = ["algorithm", "problem", "controller", "against", "mean", "mean_against"]
     pairs = pd.DataFrame(rows, columns=[*columns, "p_value", "effect"])
     pairs["p_holm"] = pairs.groupby(_PAIR)["p_value"].transform(statistics.holm)
     for name, p_values in (("verdict", "p_value"), ("verdict_holm", "p_holm")):
         pairs[name] = list(map(statistics.verdict, pairs[p_values], pairs["effect"]))
     return pairs
+
+
+def tolerances(runs: pd.DataFrame) -> pd.Series:
+    """By problem, the distance under which two of its values are equal."""
+    given = runs.assign(tolerance=runs.get("tolerance", TOLERANCE))
+    return given.groupby("problem", sort=False)["tolerance"].first()
+
+
+def error_floors(runs: pd.DataFrame) -> pd.Series:
+    """By problem, what a mean error of 0 counts as: the least other mean that its runs could give.
+
+    That is their least positive error over the number of runs, so it follows the problem's scale
+    and changes no other mean.
+    """
+    least = runs["error"].where(runs["error"] > 0).groupby(runs["problem"], sort=False).min()
+    return (least / runs["run"].nunique()).fillna(tolerances(runs)).astype(float)
 
 
 def tally(pairs: pd.DataFrame) -> pd.DataFrame:
@@ -68,20 +87,21 @@ def by_problem(runs: pd.DataFrame, column: str, statistic: str = "mean") -> pd.D
     )
 
 
-def summary(runs: pd.DataFrame) -> pd.DataFrame:
+def summary(runs: pd.DataFrame, floor: float = 0.0) -> pd.DataFrame:
     """For each algorithm and controller, its errors over the problems where it has every run.
 
     ``ratio`` is the selected policy's geometric-mean error over this controller's, with a bootstrap
     interval over problems. ``gap`` is the mean error as a share of the optimum. ``solved`` is the
-    share of runs that reach the optimum, and ``solved_after`` their median evaluations.
+    share of runs that reach the optimum, and ``solved_after`` their median evaluations. Mean
+    errors under ``floor`` count as equal. Without a selected policy, the specialist stands in.
     """
     rows = []
     for algorithm, its_runs in runs.groupby("algorithm", sort=False):
         errors, optima = by_problem(its_runs, "error"), by_problem(its_runs, "optimum").abs()
-        logs = np.log(errors.clip(lower=statistics.ERROR_FLOOR))
+        logs = np.log(errors.clip(lower=error_floors(its_runs).clip(lower=floor), axis=0))
         for controller in errors:
             own = its_runs[its_runs["controller"] == controller]
-            ratios = (logs.get("selected", np.nan) - logs[controller]).dropna()
+            ratios = (logs.get(leading(errors), np.nan) - logs[controller]).dropna()
             low, high = np.exp(statistics.bootstrap_interval(ratios))
             rows.append(
                 {

@@ -30,7 +30,7 @@ class Study:
         self.root = Path(root)
         self.plan = Plan.read(self.root)
         self.variant = self.plan.variants[0]
-        self.snapshot = self.plan.snapshot()
+        self.snapshot = self.plan.snapshot(weights=False)
 
     @cached_property
     def variants(self) -> list["Study"]:
@@ -63,7 +63,7 @@ class Study:
         """One row for each test run.
 
         ``cost`` is ``best`` turned so that lower is better. ``error`` is its distance from the
-        optimum or, where that is unknown, from the best run; under 1e-8 it is 0.
+        optimum or, where that is unknown, from the best run; under ``tolerance`` it is 0.
         """
         return self._runs.copy()
 
@@ -163,7 +163,14 @@ class Study:
         shape = (-1, *[1] * (values.ndim - 1))
         sign, floor = (column.reshape(shape) for column in self._scales(algorithm))
         errors = sign * values - floor
-        return np.where(errors < TOLERANCE, 0.0, errors)
+        return np.where(errors < self.tolerances(algorithm).reshape(shape), 0.0, errors)
+
+    def tolerances(self, algorithm: str) -> Array:
+        """By test entry, the distance under which two of its problem's values are equal."""
+        arrays = self.tests[algorithm].arrays
+        names = arrays["problems/name"]
+        by_problem = pd.Series(arrays.get("problems/tolerance", TOLERANCE), names)
+        return by_problem[arrays["entries/problem"]].to_numpy()
 
     def _scales(self, algorithm: str) -> tuple[Array, Array]:
         """By entry: its problem's sign, and the cost from which errors are measured."""
@@ -187,9 +194,10 @@ class Study:
                 "cost": sign[:, None] * best,
                 "error": self.errors(algorithm, best),
                 "optimum": np.broadcast_to((sign * floor)[:, None], best.shape),
+                "tolerance": np.broadcast_to(self.tolerances(algorithm)[:, None], best.shape),
             }
             frames.append(self._long(algorithm, columns))
-        values = ["best", "cost", "error", "optimum", "reached", "evaluations"]
+        values = ["best", "cost", "error", "optimum", "reached", "evaluations", "tolerance"]
         return _stacked(frames, RUN_KEYS + values)
 
     @cached_property

@@ -11,10 +11,19 @@ from pcmpi.store import files
 
 def write_outputs(root: Path) -> None:
     study = Study(root)
+    earlier = (study.plan.header(study.plan.tasks["report"]) or {}).get("files", {})
+    written = []
     for view in study.variants:
-        runs = text.as_csv(view.runs()[[*RUN_KEYS, "best"]])
-        files.write_bytes(root / view.variant.folder / "runs.csv", runs.encode())
-    write_report(study)
+        written.append(str(Path(view.variant.folder, "runs.csv")))
+        files.write_bytes(
+            root / written[-1], text.as_csv(view.runs()[[*RUN_KEYS, "best"]]).encode()
+        )
+    written += write_report(study)
+    # An earlier report's figures and tables go, unless the user has changed them since.
+    for path in (*root.glob("figures/*"), *root.glob("tables/*")):
+        name = str(path.relative_to(root))
+        if name not in written and name in earlier and files.checksum(path) == earlier[name]:
+            path.unlink()
     arrays: dict[str, Any] = {}
     algorithms = {}
     for algorithm, record in study.tests.items():
@@ -23,4 +32,6 @@ def write_outputs(root: Path) -> None:
             arrays |= files.grouped(f"{files.slug(algorithm)}/{group}", record.group(group))
     # Last, since this file is what marks the study as done.
     seal = study.snapshot.seal(study.plan.tasks["report"])
-    files.write(root / "results.h5", "results", seal | {"algorithms": algorithms}, arrays)
+    checksums = {name: files.checksum(root / name) for name in written}
+    attributes = seal | {"algorithms": algorithms, "files": checksums}
+    files.write(root / "results.h5", "results", attributes, arrays)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pcmpi.analysis import statistics
-from pcmpi.analysis.comparisons import by_problem
+from pcmpi.analysis.comparisons import by_problem, error_floors
 from pcmpi.analysis.frames import Study
 from pcmpi.analysis.selection import ValidatedPool
 
@@ -77,21 +77,16 @@ def compare_top_shares(pools: Mapping[str, ValidatedPool]) -> pd.DataFrame:
 
 def across_replicates(study: Study) -> pd.DataFrame:
     """The selected policy's geometric-mean error at each sweep point, with a 95% interval."""
-    rows = [
-        (
-            algorithm,
-            view.variant.key,
-            str(view.variant.value) if view.variant.key else "",
-            np.log(error),
-        )
-        for view in study.variants
-        for algorithm, runs in view.runs()
-        .query("controller == 'selected'")
-        .groupby("algorithm", sort=False)
-        for error in [
-            statistics.geometric_mean_error(by_problem(runs, "error")["selected"].dropna())
-        ]
-    ]
+    everything = pd.concat(view.runs() for view in study.variants)
+    # All variants share their floors, or they could not be compared.
+    floors = {name: error_floors(runs) for name, runs in everything.groupby("algorithm")}
+    rows = []
+    for view in study.variants:
+        key, selected = view.variant.key, view.runs().query("controller == 'selected'")
+        for algorithm, runs in selected.groupby("algorithm", sort=False):
+            errors = by_problem(runs, "error")["selected"]
+            logs = np.log(errors.clip(lower=floors[algorithm][errors.index]))
+            rows.append((algorithm, key, str(view.variant.value) if key else "", logs.mean()))
     points = pd.DataFrame(rows, columns=["algorithm", "key", "value", "log_error"])
     summaries = [
         (*labels, len(logs), *np.exp([logs.mean(), *statistics.student_interval(logs)]))

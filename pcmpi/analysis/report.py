@@ -10,6 +10,7 @@ import pandas as pd
 
 from pcmpi.analysis import comparisons, sections, text
 from pcmpi.analysis.frames import Study
+from pcmpi.analysis.labels import leading
 from pcmpi.analysis.style import rendered, styled
 from pcmpi.store import files
 
@@ -17,7 +18,8 @@ _MOST_ROWS = 1000
 """Of a table on the page. Its CSV file has them all."""
 
 
-def write_report(study: Study) -> None:
+def write_report(study: Study) -> list[str]:
+    """Gives the files that it wrote, relative to the study's folder."""
     pairs = sections.all_pairs(study.runs())
     parts = {"The answer": sections.overview(study, pairs)}
     for algorithm in study.algorithms:
@@ -41,12 +43,27 @@ def write_report(study: Study) -> None:
         sections={title: items for title, items in saved.items() if items or title == "The answer"},
     )
     files.write_bytes(study.root / "report.html", page.encode())
+    return [
+        "report.html",
+        *(name for items in saved.values() for i in items for name in i["files"]),
+    ]
 
 
 def _answer(study: Study, pairs: pd.DataFrame) -> Iterable[str]:
     selected = pairs[pairs["controller"] == "selected"]
+    for algorithm, own in pairs.groupby("algorithm", sort=False):
+        if (ours := leading(own["controller"])) != "selected" and not study.missing():
+            counts = comparisons.tally(own[own["controller"] == ours]).itertuples()
+            each = ", ".join(
+                f"{c.wins} / {c.ties} / {c.losses} against {c.against}" for c in counts
+            )
+            yield (
+                f"{algorithm} has no held-out test, so nothing here shows how its policies do on "
+                f"new problems. Chosen on the problem itself, {ours} wins / ties / loses {each}."
+            )
     if (selected["verdict"] == "missing").all():
-        yield "There are no comparisons of a selected policy yet."
+        if study.missing():
+            yield "There are no comparisons of a selected policy yet."
     else:
         for rival, counts in comparisons.tally(selected).groupby("against", sort=False):
             wins, ties, losses, missing = counts[["wins", "ties", "losses", "missing"]].sum()
@@ -62,9 +79,8 @@ def _answer(study: Study, pairs: pd.DataFrame) -> Iterable[str]:
                 f"{losses} of {wins + ties + losses} scenarios"
                 + (f"; {missing} more lack runs." if missing else ".")
             )
-        ratios = (
-            comparisons.summary(study.runs()).query("controller == 'tuned'").dropna(subset="ratio")
-        )
+        blind = study.runs()[lambda runs: runs["algorithm"].isin(selected["algorithm"])]
+        ratios = comparisons.summary(blind).query("controller == 'tuned'").dropna(subset="ratio")
         if len(ratios):
             each = ", ".join(f"{row.ratio:.2g} for {row.algorithm}" for row in ratios.itertuples())
             yield f"Its geometric-mean error, as a multiple of tuned's, is {each}."
@@ -88,6 +104,7 @@ def _save(item: sections.Item, root: Path) -> dict[str, Any]:
         return shown | {
             "picture": base64.b64encode(picture).decode(),
             "file": f"figures/{item.name}.pdf",
+            "files": [f"figures/{item.name}.pdf"],
         }
     table = item.content
     for suffix, content in (("csv", text.as_csv(table)), ("tex", text.as_latex(table))):
@@ -102,4 +119,5 @@ def _save(item: sections.Item, root: Path) -> dict[str, Any]:
         ],
         "cut": max(len(table) - _MOST_ROWS, 0),
         "file": f"tables/{item.name}.csv",
+        "files": [f"tables/{item.name}.csv", f"tables/{item.name}.tex"],
     }

@@ -10,7 +10,6 @@ from matplotlib.ticker import MaxNLocator
 from pcmpi.analysis import statistics
 from pcmpi.analysis.frames import Study
 from pcmpi.analysis.style import COLOURS, WIDTH, legend, line_styles, panels, short, styled
-from pcmpi.core.problem import TOLERANCE
 
 MOST_PROBLEMS = 60
 """Figures with a place for each problem show this many. Tables show all."""
@@ -28,7 +27,7 @@ def p_value_map(pairs: pd.DataFrame) -> Figure:
     figure = Figure((WIDTH, 1.7 + 0.3 * len(rivals)), layout="constrained")
     axes = figure.add_subplot()
     image = axes.imshow(values.to_numpy(float), cmap="RdBu", vmin=-8, vmax=8, aspect="auto")
-    for (row, column), mark in np.ndenumerate(labels.to_numpy()):
+    for (row, column), mark in np.ndenumerate(labels.fillna("").to_numpy()):
         colour = "white" if abs(values.iloc[row, column]) > 4.5 else "black"
         axes.text(column, row, mark, ha="center", va="center", color=colour)
     axes.set_xticks(
@@ -71,7 +70,8 @@ def _error_curves(study: Study, algorithm: str) -> dict[str, dict[str, np.ndarra
     """By problem and controller: (run, point). Each learner's own selection is left to tables."""
     entries = study.tests[algorithm].group("entries")
     curves: dict[str, dict[str, np.ndarray]] = {}
-    errors = np.maximum(study.errors(algorithm, entries["curve"]), TOLERANCE)
+    floors = study.tolerances(algorithm)[:, None, None]
+    errors = np.maximum(study.errors(algorithm, entries["curve"]), floors)
     for problem, controller, curve in zip(
         entries["problem"], entries["controller"], errors, strict=True
     ):

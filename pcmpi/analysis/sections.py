@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 
 from pcmpi.analysis import comparisons, pools, result_figures, training_figures
 from pcmpi.analysis.frames import Study
+from pcmpi.analysis.labels import SEEN_IN_TRAINING, is_learned, leading
+from pcmpi.core.problem import TOLERANCE
 from pcmpi.store.files import slug
 
 Content: TypeAlias = pd.DataFrame | Callable[[], Figure]
@@ -29,17 +31,18 @@ class Item:
 
 def all_pairs(runs: pd.DataFrame) -> pd.DataFrame:
     """Every learned controller against every baseline."""
-    learned = dict.fromkeys(
-        ["selected", *filter(comparisons.is_learned, runs["controller"].unique())]
-    )
-    return pd.concat([comparisons.compare(runs, name) for name in learned], ignore_index=True)
+    frames = [
+        comparisons.compare(its_runs, name)
+        for _, its_runs in runs.groupby("algorithm", sort=False)
+        for name in filter(is_learned, its_runs["controller"].unique())
+    ]
+    return pd.concat(frames, ignore_index=True) if frames else comparisons.compare(runs[:0])
 
 
 def overview(study: Study, pairs: pd.DataFrame) -> Iterator[Item]:
-    if len(pairs):
-        counts = comparisons.tally(pairs[pairs["controller"] == "selected"])
+    if len(selected := pairs[pairs["controller"] == "selected"]):
         caption = "Wins / ties / losses of the selected policy, on problems that it never saw."
-        yield Item("answer", "Where it wins", caption, _scoreboard(counts))
+        yield Item("answer", "Where it wins", caption, _scoreboard(comparisons.tally(selected)))
     costs = study.costs()
     if len(costs):
         stage = costs["stage"].where(
@@ -61,7 +64,7 @@ def overview(study: Study, pairs: pd.DataFrame) -> Iterator[Item]:
 
 def results(study: Study, algorithm: str, pairs: pd.DataFrame) -> Iterator[Item]:
     runs = study.runs().query("algorithm == @algorithm")
-    pairs = pairs[pairs["algorithm"] == algorithm]
+    pairs, ours = pairs[pairs["algorithm"] == algorithm], leading(runs["controller"])
 
     def item(name: str, title: str, caption: str, content: Content, folded: bool = False) -> Item:
         return Item(f"{slug(algorithm)}-{name}", title, caption, content, folded)
@@ -69,8 +72,8 @@ def results(study: Study, algorithm: str, pairs: pd.DataFrame) -> Iterator[Item]
     yield item(
         "errors",
         "Errors",
-        "Ratio is the selected policy's geometric-mean error over this controller's, with a 95% "
-        "bootstrap interval over problems; below 1, selected is better. Gap is the mean error as a "
+        f"Ratio is the geometric-mean error of {ours} over this controller's, with a 95% "
+        f"bootstrap interval over problems; below 1, {ours} is better. Gap is the mean error as a "
         "share of the optimum. Solved after is in evaluations.",
         comparisons.summary(runs).drop(columns="algorithm"),
     )
@@ -83,13 +86,19 @@ def results(study: Study, algorithm: str, pairs: pd.DataFrame) -> Iterator[Item]
             comparisons.tally(pairs).drop(columns="algorithm"),
         )
         caption = "+ is a significant win, \N{MINUS SIGN} a significant loss, and ? missing runs."
-        for controller in ("selected", "best"):
+        for controller in dict.fromkeys([ours, "best"]):
             if len(own := pairs[pairs["controller"] == controller]):
                 draw = partial(result_figures.p_value_map, own)
                 yield item(f"p-{controller}", f"p-values of {controller}", caption, draw)
     costs = comparisons.by_problem(runs, "cost")
     # Those that saw the problem are no fair rivals.
+    seen = [name for name in costs if name.endswith(SEEN_IN_TRAINING)]
+    costs = costs.drop(
+        columns=[*seen, *(n.removesuffix(SEEN_IN_TRAINING) for n in seen)], errors="ignore"
+    )
     costs = costs.filter(regex="^(?!best$|specialist$|adapted_)").dropna()
+    # Ranks are taken with one tolerance for all problems.
+    costs = costs.mul(TOLERANCE / comparisons.tolerances(runs)[costs.index], axis=0)
     if min(costs.shape) > 1:
         caption = "A bar joins controllers that Nemenyi's test cannot tell apart."
         yield item(
@@ -99,7 +108,7 @@ def results(study: Study, algorithm: str, pairs: pd.DataFrame) -> Iterator[Item]
         "convergence": (
             result_figures.convergence,
             "Convergence",
-            "Errors under 1e-8 are drawn there.",
+            "Errors under the problem's tolerance, at most 1e-8, are drawn there.",
         ),
         "targets": (
             result_figures.time_to_target,

@@ -104,8 +104,9 @@ class ValidatedPool:
                     "late": epochs >= policies.attributes["epochs"] // 2,
                 }
             )
+            # Files of release 0.2.0 have no "seen", and only one name for each family.
             trained = np.isin(results["family"], policies.attributes["training_families"])
-            seen.append(np.tile(trained, (count, 1)))
+            seen.append(np.tile(results.get("seen", trained), (count, 1)))
             best.append(results["best"] * results["sign"][:, None])
             reached.append(results["reached"])
         table = {name: np.concatenate([part[name] for part in tables]) for name in tables[0]}

@@ -11,8 +11,6 @@ from pcmpi.core.arrays import Floats
 from pcmpi.core.problem import TOLERANCE
 
 LEVEL = 0.05
-ERROR_FLOOR = 0.005
-"""The precision of the thesis's tables, below which a mean error counts as this."""
 _RESAMPLES = 2000
 
 
@@ -22,18 +20,18 @@ class RankSum(NamedTuple):
     """Vargha and Delaney's A: the chance that a run of the first beats one of the second."""
 
 
-def ranks(values: ArrayLike) -> Floats:
+def ranks(values: ArrayLike, tolerance: float = TOLERANCE) -> Floats:
     """From 1. Values within the tolerance of the least of their group share its mean rank."""
     merged = np.array(values, float)
     least = -np.inf
     for place in np.argsort(merged):
-        least = merged[place] if merged[place] - least >= TOLERANCE else least
+        least = merged[place] if merged[place] - least >= tolerance else least
         merged[place] = least
     ordered = np.sort(merged)
     return (ordered.searchsorted(merged, "left") + ordered.searchsorted(merged, "right") + 1) / 2
 
 
-def rank_sum(first: ArrayLike, second: ArrayLike) -> RankSum:
+def rank_sum(first: ArrayLike, second: ArrayLike, tolerance: float = TOLERANCE) -> RankSum:
     """Wilcoxon's two-sided test, by the normal approximation corrected for ties and continuity.
 
     A missing or non-finite run makes both results NaN, so that it can never pass for a tie.
@@ -42,7 +40,7 @@ def rank_sum(first: ArrayLike, second: ArrayLike) -> RankSum:
     pooled, pairs = np.r_[first, second], first.size * second.size
     if not pairs or not np.isfinite(pooled).all():
         return RankSum(math.nan, math.nan)
-    places = ranks(pooled)
+    places = ranks(pooled, tolerance)
     losses = places[: first.size].sum() - first.size * (first.size + 1) / 2
     deviation = math.sqrt(pairs * places.var(ddof=1) / pooled.size)
     excess = max(abs(losses - pairs / 2) - 0.5, 0.0)
@@ -65,10 +63,6 @@ def holm(p_values: ArrayLike) -> Floats:
         np.maximum.accumulate(raw[order] * np.arange(len(order), 0, -1)), 1
     )
     return adjusted
-
-
-def geometric_mean_error(mean_errors: ArrayLike) -> float:
-    return float(np.exp(np.log(np.maximum(mean_errors, ERROR_FLOOR)).mean()))
 
 
 def bootstrap_interval(values: ArrayLike) -> tuple[float, float]:

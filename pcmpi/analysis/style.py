@@ -13,6 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from pcmpi.analysis.labels import SEEN_IN_TRAINING
+
 WIDTH = 9.5
 # Okabe and Ito's colours, which stay apart under colour blindness. Dashes tell them apart as well.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -70,6 +72,8 @@ def legend(figure: Figure, styles: dict[str, dict[str, Any]]) -> None:
 
 def short(name: str, length: int = 26) -> str:
     """A name that fits beside an axis. Both ends are kept, since either may tell names apart."""
+    if name.endswith(SEEN_IN_TRAINING):
+        return short(name.removesuffix(SEEN_IN_TRAINING), length) + SEEN_IN_TRAINING
     return name if len(name) <= length else f"{name[: length // 2 - 1]}…{name[-(length // 2) :]}"
 
 

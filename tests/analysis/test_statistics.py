@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pcmpi.analysis import statistics
-from pcmpi.analysis.comparisons import compare, tally
+from pcmpi.analysis.comparisons import compare, summary, tally
 from pcmpi.analysis.selection import Standings, leaders
 
 samples = st.lists(st.integers(0, 12), min_size=2, max_size=30)
@@ -46,8 +46,17 @@ def test_intervals_are_scipys():
     np.testing.assert_allclose(statistics.student_interval(values[:3]), exact)
 
 
-def test_the_geometric_mean_error_has_a_floor():
-    assert statistics.geometric_mean_error([0, 200]) == pytest.approx(1)
+@pytest.mark.parametrize("scale", [1e-4, 1, 1e9])
+def test_ratios_of_errors_do_not_depend_on_the_problems_scale(scale):
+    rows = [
+        ("de", "bowl", controller, run, error * scale)
+        for controller, error in (("selected", 1e-3), ("tuned", 1.0), ("human", 0.0))
+        for run in range(10)
+    ]
+    runs = pd.DataFrame(rows, columns=["algorithm", "problem", "controller", "run", "error"])
+    ratios = summary(runs.assign(optimum=0, reached=np.inf, evaluations=100))["ratio"]
+    # A mean of 0 counts as if one run had had the least error seen.
+    assert list(ratios) == pytest.approx([1, 1e-3, 10])
 
 
 def test_nan_and_absent_runs_are_missing_never_ties():
