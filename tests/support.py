@@ -30,6 +30,7 @@ OFF_POLICY = {
     "trial_runs": 4,
 }
 TINY = {
+    "base": "plain",
     "algorithms": ["de"],
     "problems": ["cec2017:f1:d10", "cec2017:f5:d10", "cec2017:f12:d10"],
     "population": 12,

@@ -16,6 +16,8 @@ from pcmpi.problems.catalogue import is_built_in
 from pcmpi.study.settings import Study
 
 _PRESETS = Path(__file__).parents[1] / "presets"
+_WRITTEN_OUT = {"algorithm", "learner", "options", "python_path", "ranges", "replicates", "sweep"}
+"""A file with all these keys is a folder's own ``study.toml``, which needs no defaults."""
 
 
 def load_study(source: str | Path, changes: Sequence[str] = ()) -> Study:
@@ -74,8 +76,20 @@ def _read(source: str, folder: Path, within: tuple[Path, ...] = ()) -> dict[str,
     values = read_toml(path)
     if source not in presets:
         values = _anchored(values, path.parent)
-    base = _read(str(values.pop("base")), path.parent, (*within, path)) if "base" in values else {}
-    return overridden(base, values)
+    if "base" in values:
+        return overridden(_read(str(values.pop("base")), path.parent, (*within, path)), values)
+    if source in presets or values.keys() >= _WRITTEN_OUT:
+        return overridden({}, values)
+    return overridden(_defaults_for(values), values)
+
+
+def _defaults_for(values: dict[str, Any]) -> dict[str, Any]:
+    """The recommended settings. A study that chooses other learners gets no generalists unasked."""
+    defaults, keys = read_toml(_PRESETS / "recommended.toml"), flattened(values)
+    configured = {key.split(".")[1] for key in keys if key.startswith("learner.")}
+    if keys.get("training.learners") or (configured and "es" not in configured):
+        defaults["generalists"]["learners"] = []
+    return defaults
 
 
 def _parse_change(change: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What a study file may say. The defaults are a sound study for a few problems."""
+"""What a study file may say. The preset ``recommended`` replaces some of these plain defaults."""
 
 from typing import Any, Literal, Self
 
