@@ -1,6 +1,8 @@
 """Is ``tuned`` a strong opponent? For DE, against a dense grid and against twice the budget."""
 
 import itertools
+import tempfile
+from pathlib import Path
 
 import numpy as np
 from scipy import stats
@@ -15,14 +17,21 @@ from pcmpi.rollouts.workers import Workers
 from pcmpi.search.rewards import share_beaten
 from pcmpi.study.design import Design
 from pcmpi.study.loading import load_study
+from pcmpi.study.planning import plan_study
 from pcmpi.study.tuning import race_without
 
 HELD_OUT = (0, 10, 20)
 
 
+def design_of_de(*changes: str) -> Design:
+    study = load_study("full", ['algorithms=["de"]', *changes])
+    with tempfile.TemporaryDirectory() as folder:
+        return plan_study(study, Path(folder)).designs["", "de"]
+
+
 def main() -> None:
-    usual = Design(load_study("full"), "de")
-    doubled = Design(load_study("full", [f"tuning.runs={2 * usual.study.tuning.runs}"]), "de")
+    usual = design_of_de()
+    doubled = design_of_de(f"tuning.runs={2 * usual.study.tuning.runs}")
     grid = np.array(list(itertools.product(np.linspace(0.05, 1.2, 24), np.linspace(0.05, 1, 20))))
     with Workers(core_count()) as workers:
         tasks = [ControlTask(usual.setup, problem, workers) for problem in usual.problems]

@@ -1,6 +1,7 @@
 """What many tests need: a tiny study, the real command, and ways to watch processes."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -16,6 +17,9 @@ from pcmpi.core.settings import merged
 from pcmpi.launch.mpiexec import find_mpiexec, mpi_environment
 from pcmpi.rollouts.tasks import ControlTask
 from pcmpi.rollouts.workers import Workers
+from pcmpi.study import preparation
+from pcmpi.study.loading import load_study
+from pcmpi.study.planning import plan_study
 
 CHECKOUT = Path(__file__).parents[1]
 PCMPI = [sys.executable, "-m", "pcmpi"]
@@ -97,6 +101,29 @@ def python(program, *arguments, **options):
     result = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def check(folder, *changes):
+    """What ``pcmpi run`` checks before it goes on with a folder's study, in this process."""
+    preparation.check(plan_study(load_study(folder / "study.toml", changes), folder))
+
+
+def examples(page):
+    return re.findall(r"```(python|toml)\n(.*?)```", page, re.DOTALL)
+
+
+def run_examples(page, folder):
+    """A block that opens with a file's name is saved under it, and the other Python blocks run."""
+    programs = []
+    for language, text in examples(page):
+        if name := re.match(r"# (\w+\.(py|toml))\n", text):
+            (folder / name[1]).write_text(text)
+        elif language == "python":
+            programs.append(text)
+    assert python("\n".join(programs), cwd=folder)
+    for study in folder.glob("*.toml"):
+        pcmpi("run", study, "-o", folder / "out")
+        assert "selected_climber" in (folder / "out" / "runs.csv").read_text()
 
 
 def wait_for(condition, seconds=180, pause=0.05):

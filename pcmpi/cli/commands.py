@@ -36,9 +36,12 @@ SITE_HELP = "A site profile; see hpc/sites."
 
 
 def _planned(source: str, output: Path, changes: list[str] | None) -> "PlannedStudy":
+    from pcmpi.rollouts.process_group import close_standard_input
     from pcmpi.study.loading import load_study
     from pcmpi.study.planning import plan_study
 
+    # The first checks run users' objectives here, and their programs must not wait for a keyboard.
+    close_standard_input()
     return plan_study(load_study(source, changes or ()), output)
 
 
@@ -81,9 +84,9 @@ def submit(
     preparation.check(planned, disk=not dry_run)
     if dry_run:
         print(*submission.scripts, sep="\n")
-    else:
-        submission.submit()
     display.introduce(planned)
+    if not dry_run:
+        submission.submit()
     display.describe_submission(submission, preparation.disk_needed(planned), dry_run)
 
 

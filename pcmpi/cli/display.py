@@ -33,7 +33,7 @@ def _table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]
 
 
 def introduce(planned: "PlannedStudy") -> None:
-    from pcmpi.study.preparation import notices
+    from pcmpi.study.notices import notices
 
     parts = [
         f"{name} on {len(names)} problems"
@@ -48,13 +48,16 @@ def introduce(planned: "PlannedStudy") -> None:
 def conclude(plan: Plan) -> bool:
     """Print the results and any failures. True if the study is complete."""
     from pcmpi.analysis import Study
-    from pcmpi.analysis.comparisons import compare, is_learned, tally
+    from pcmpi.analysis.comparisons import compare, tally
+    from pcmpi.analysis.labels import leading
 
-    runs = Study(plan.root).runs()
-    # Where every policy saw every problem, there is no selected one but may be a specialist.
-    ours = next(filter(is_learned, runs["controller"]), "selected")
-    pairs = compare(runs, ours)
-    for algorithm, rows in pairs.groupby("algorithm", sort=False):
+    runs, headings = Study(plan.root).runs(), ["algorithm", "against", "wins", "ties", "losses"]
+    tallies: dict[str, list[Sequence[object]]] = {}
+    for algorithm, its_runs in runs.groupby("algorithm", sort=False):
+        ours = leading(its_runs["controller"])
+        rows = compare(its_runs, ours).dropna(subset="mean")
+        if rows.empty:
+            continue
         rivals = list(rows["against"].unique())
         if rows["problem"].nunique() <= _DETAILED_PROBLEMS:
             lines = [
@@ -71,9 +74,9 @@ def conclude(plan: Plan) -> bool:
             ]
             title = f"{algorithm}: mean best value, and how {ours} fared"
             _table(title, ["problem", ours, *rivals], lines)
-    if len(pairs):
-        counts = tally(pairs)[["algorithm", "against", "wins", "ties", "losses"]]
-        _table(f"{ours}, by rank-sum test at 0.05", counts.columns, counts.to_numpy())
+        tallies.setdefault(ours, []).extend(tally(rows)[headings].to_numpy())
+    for ours, counts in tallies.items():
+        _table(f"{ours}, by rank-sum test at 0.05", headings, counts)
     if (plan.root / "report.html").exists():
         print(f"Report: {plan.root / 'report.html'}")
     unfinished = [status for status in statuses(plan) if status.state != "done"]

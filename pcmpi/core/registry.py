@@ -45,6 +45,13 @@ BUILT_IN = {
     },
 }
 
+REVISIONS: dict[tuple[str, str], int] = {}
+"""By kind and name, the built-in parts whose results have changed since release 0.2.0.
+
+Raise a part's revision, from 1, with any such change: studies then refuse or redo what the earlier
+revision made. A problem's name is its suite's, or ``file``.
+"""
+
 
 def is_reference(name: str) -> bool:
     """Whether a name has the form ``module:object``."""
@@ -71,9 +78,9 @@ def resolve(kind: str, name: str) -> Any:
 
 
 def source_digest(kind: str, name: str) -> str:
-    """A fingerprint of the module that holds a user's part. Built-in parts have none."""
-    if name in BUILT_IN.get(kind, ()):
-        return ""
+    """A fingerprint of the module that holds a user's part, or a built-in part's revision."""
+    if not is_reference(name):
+        return f"r{REVISIONS[kind, name]}" if (kind, name) in REVISIONS else ""
     resolve(kind, name)
     file = getattr(sys.modules[name.partition(":")[0]], "__file__", None)
     return hashlib.sha256(Path(file).read_bytes()).hexdigest()[:16] if file else ""

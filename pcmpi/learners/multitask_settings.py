@@ -1,5 +1,6 @@
 """Settings of the evolutionary multitask learners."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -7,7 +8,7 @@ from pydantic import Field
 
 from pcmpi.core.policy import Architecture
 from pcmpi.core.registry import load
-from pcmpi.core.settings import Amount, Count, CountOrZero, Share
+from pcmpi.core.settings import Amount, Count, CountOrZero, Runs, Share
 from pcmpi.learners.protocol import Adaptation, Context, Learner, LearnerSettings, Range
 from pcmpi.rollouts.tasks import Task
 
@@ -24,7 +25,7 @@ class AMFEASettings(LearnerSettings):
     population: int = Field(default=12, ge=2, le=10_000)
     """For each task."""
     generations: Count = 4
-    runs: Count = 3
+    runs: Runs = 3
     statistic: Literal["median", "mean"] = "median"
     rejudge_every: Count = 4
     scale: Amount = 2.0
@@ -51,17 +52,22 @@ class AMFEASettings(LearnerSettings):
     def checkpoint_floats(self, architecture: Architecture, tasks: int, decisions: int) -> int:
         return 3 * tasks * self.copies * self.population * architecture.weight_count
 
+    def memory(self, architecture: Architecture, tasks: int, decisions: int) -> dict[str, int]:
+        shapes = (replace(architecture, hidden=hidden) for hidden in self.shapes)
+        largest = max([architecture, *shapes], key=lambda shape: shape.weight_count)
+        return {"hidden, shapes or population": self.checkpoint_floats(largest, tasks, decisions)}
+
     def build(self, context: Context) -> Learner:
         return load("pcmpi.learners.amfea:AMFEA")(self, context)
 
 
 class AMLSettings(AMFEASettings):
-    success_runs: Count = 10
+    success_runs: Runs = 10
     least_success: Share = 0.6
     least_affinity: Share = 0.8
     meta_population: int = Field(default=6, ge=2, le=10_000)
     meta_generations: CountOrZero = 1
-    adaptation_runs: Count = 10
+    adaptation_runs: Runs = 10
     adaptation_generations: Count = 5
 
     def adaptations(self) -> dict[str, Adaptation]:
@@ -81,7 +87,7 @@ class ShadeILSSettings(LearnerSettings):
     evaluations: int = Field(default=100, ge=16)
     """In a turn, half for SHADE and half for the local search."""
     tasks_per_turn: Count = 8
-    runs: Count = 2
+    runs: Runs = 2
     spread: float = Field(default=0.5, gt=0)
     """Of a fresh population around the best weights, and the local searches' first step."""
     start: str = ""

@@ -12,7 +12,7 @@ from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Array, Keys
 from pcmpi.core.policy import Architecture
 from pcmpi.core.seeds import derive, run_seeds
-from pcmpi.core.settings import Count, Settings
+from pcmpi.core.settings import Count, Runs, Settings
 from pcmpi.core.stopwatch import Stopwatch
 from pcmpi.rollouts.tasks import Scores, Task
 
@@ -121,7 +121,7 @@ class LearnerSettings(Settings):
     state: str = "compact"
     hidden: tuple[Count, ...] = (64, 64)
     interval: Count = 10
-    trial_runs: Count = 32
+    trial_runs: Runs = 32
 
     @property
     def space(self) -> dict[str, Range]:
@@ -145,6 +145,10 @@ class LearnerSettings(Settings):
     def checkpoint_floats(self, architecture: Architecture, tasks: int, decisions: int) -> int:
         """Roughly, for the disk estimate."""
         return 4 * architecture.weight_count
+
+    def memory(self, architecture: Architecture, tasks: int, decisions: int) -> dict[str, int]:
+        """Roughly the floats that a rank holds, by the settings that call for them."""
+        return {"hidden, or the population": self.checkpoint_floats(architecture, tasks, decisions)}
 
     def build(self, context: Context) -> Learner:
         raise NotImplementedError

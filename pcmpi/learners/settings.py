@@ -14,6 +14,8 @@ from pcmpi.learners.blueprint import Blueprint
 from pcmpi.learners.protocol import Context, Learner, LearnerSettings, Range
 from pcmpi.rollouts.tasks import ControlTask, Task
 
+_BUFFER = "buffer_episodes or iterations"
+
 
 class ActorCriticSettings(LearnerSettings):
     """What TD3 and Ape-X share. Noise is a standard deviation, as a share of each range."""
@@ -57,9 +59,16 @@ class ActorCriticSettings(LearnerSettings):
             raise InputError("TD3 and Ape-X need a metaheuristic with a budget in iterations")
 
     def checkpoint_floats(self, architecture: Architecture, tasks: int, decisions: int) -> int:
-        kept = self.buffer_episodes if self.buffer_episodes > self.episodes else 0
+        needs = self.memory(architecture, tasks, decisions)
+        return needs["hidden"] + needs[_BUFFER] * (self.buffer_episodes > self.episodes)
+
+    def memory(self, architecture: Architecture, tasks: int, decisions: int) -> dict[str, int]:
         row = len(architecture.features) + len(architecture.parameters) + tasks + 2
-        return 12 * architecture.weight_count + kept * (decisions + 1) * row
+        return {
+            "hidden": 12 * architecture.weight_count,
+            "batch_size": 8 * self.batch_size * sum(architecture.sizes),
+            _BUFFER: self.buffer_episodes * (decisions + 1) * row,
+        }
 
 
 class TD3Settings(ActorCriticSettings):
@@ -120,6 +129,9 @@ class EvolutionSettings(LearnerSettings):
         for setup in (task.setup for task in tasks if isinstance(task, ControlTask)):
             if self.tilts and not getattr(setup.algorithm_type, "per_individual", False):
                 raise InputError(f"{setup.algorithm} has no values per individual to tilt")
+
+    def memory(self, architecture: Architecture, tasks: int, decisions: int) -> dict[str, int]:
+        return {"hidden or pairs": 8 * self.pairs * architecture.weight_count}
 
     def build(self, context: Context) -> Learner:
         return load("pcmpi.learners.evolution:EvolutionStrategy")(self, context)

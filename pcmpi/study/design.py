@@ -7,10 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from scipy.cluster.hierarchy import DisjointSet
+
+from pcmpi.analysis.labels import SEEN_IN_TRAINING
 from pcmpi.controllers.adaptive import are_f_and_cr
 from pcmpi.core.errors import InputError
 from pcmpi.core.problem import Problem
-from pcmpi.core.registry import resolve, source_digest
+from pcmpi.core.registry import resolve
 from pcmpi.core.seeds import derive, digest
 from pcmpi.core.settings import flattened
 from pcmpi.learners.protocol import LearnerSettings
@@ -21,7 +24,9 @@ from pcmpi.search.setup import Setup
 from pcmpi.store.files import slug
 from pcmpi.store.policies import StoredPolicy, policy_id, read_policy
 from pcmpi.store.pool import stored_policy
+from pcmpi.study.baselines import families_seen, short_names
 from pcmpi.study.settings import Study
+from pcmpi.study.versions import Versions
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Scenario:
     def families(self) -> list[str]:
         """Of every problem that affected its policies or their ancestor."""
         inherited = self.start.training["families"] if self.start else ()
-        return sorted({*inherited, *(problem.family for problem in self.problems)})
+        return sorted(set(inherited).union(*(problem.family_names for problem in self.problems)))
 
     def tasks(self, workers: Workers) -> list[Task]:
         return [ControlTask(setup, problem, workers) for setup, problem in self.exercises]
@@ -57,7 +62,15 @@ class Scenario:
 class Design:
     """One algorithm's part of a study, in one replicate."""
 
-    def __init__(self, study: Study, algorithm: str, replicate: int = 0, variant: str = "") -> None:
+    def __init__(
+        self,
+        study: Study,
+        algorithm: str,
+        versions: Versions,
+        replicate: int = 0,
+        variant: str = "",
+    ) -> None:
+        self.versions = versions
         self.algorithm, self.replicate, self.variant = algorithm, replicate, variant
         self.study = study = study.for_algorithm(algorithm)
         self.setup = Setup(
@@ -69,21 +82,49 @@ class Design:
             study.evaluations or None,
             study.start_region,
         )
-        self.problems = self._suitable(study.problems)
+        own, extra = map(self._suitable, (study.problems, study.generalists.problems))
+        related = _in_families([*own, *extra])
+        self.problems, self._extra_problems = related[: len(own)], related[len(own) :]
         self.seed = derive(study.seed, replicate)
         """For training, validation and tuning. Replicates share their test seeds."""
 
     @cached_property
     def conditions(self) -> dict[str, Any]:
         """What every run depends on, besides its problem, controller and seed."""
-        code = {"algorithm's code": source_digest("algorithm", self.algorithm)}
+        code = {"algorithm's code": self.versions.code("algorithm", self.algorithm, self.setup)}
         return _plain(asdict(self.setup) | code)
 
     @cached_property
     def controllers(self) -> list[str]:
         unfit = set() if are_f_and_cr(self.setup.parameters) else {"jde", "shade"}
-        names = dict.fromkeys(self.study.controllers)
+        # Where no policy can be tested blind, the study still has a result to show.
+        names = dict.fromkeys([*self.study.controllers, *["specialist"] * (not self.held_out())])
         return [name for name in names if name not in {"selected", "best", *unfit}]
+
+    def label(self, controller: str, problem: Problem) -> str:
+        """A baseline's name in this problem's results."""
+        name, seen = self._baselines[controller]
+        return name if seen.isdisjoint(problem.family_names) else name + SEEN_IN_TRAINING
+
+    @cached_property
+    def _baselines(self) -> dict[str, tuple[str, set[str]]]:
+        names = short_names(self.controllers).items()
+        return {name: (short, families_seen(name, self.algorithm)) for name, short in names}
+
+    def held_out(self, learner: str | None = None) -> list[Problem]:
+        """The problems for which a policy, of this learner or of any, can be selected blind."""
+        trained = [set(s.families) for s in self.scenarios.values() if learner in (None, s.learner)]
+        own_count = self.study.validation.own_problems
+
+        def can_select(target: Problem) -> bool:
+            return any(
+                family != target.family and (own_count or family not in seen)
+                for seen in trained
+                if seen.isdisjoint(target.family_names)
+                for family in self.families
+            )
+
+        return list(filter(can_select, self.problems))
 
     @cached_property
     def families(self) -> dict[str, Problem]:
@@ -117,16 +158,19 @@ class Design:
         return Path(self.variant, "pool", slug(self.algorithm), scenario.name)
 
     def _suitable(self, patterns: tuple[str, ...]) -> list[Problem]:
-        everything = (problem(name, overweight=self.study.overweight) for name in expand(patterns))
-        problems = list({id(p): p for p in everything if self.setup.suits(p.space)}.values())
+        everything = {problem(n, overweight=self.study.overweight): n for n in expand(patterns)}
+        problems = [
+            self.versions.problem(name, found)
+            for found, name in everything.items()
+            if self.setup.suits(found.space)
+        ]
         for name, count in Counter(p.name for p in problems).items():
             if count > 1:
                 raise InputError(f"two problems are named {name!r}; rename one")
         return problems
 
     def _training_folds(self) -> list[list[Problem]]:
-        settings = self.study.generalists
-        extra = self._suitable(settings.problems)
+        settings, extra = self.study.generalists, self._extra_problems
         folds = min(settings.folds, len(self.families))
         if folds < 2:
             only = self.problems * folds + extra
@@ -169,7 +213,10 @@ class Design:
                 "learner": {learner: values | {"type": parts["learner"]}},
                 "problems": {p.name: p.fingerprint for _, p in exercises},
             }
-            | {f"{kind}'s code": source_digest(kind, name) for kind, name in parts.items()}
+            | {
+                f"{kind}'s code": self.versions.code(kind, name, self.setup)
+                for kind, name in parts.items()
+            }
         )
         name = slug(f"{learner}:{label}")
         seed = derive(self.seed, self.algorithm, name)
@@ -184,6 +231,23 @@ class Design:
         resolve("state", state)
         policy.controller.architecture.require_state(source)
         return policy
+
+
+def _in_families(problems: list[Problem]) -> list[Problem]:
+    """Problems that share a family's name, directly or through others, get all of its names."""
+    sets = DisjointSet()
+    for member in problems:
+        for name in member.family_names:
+            sets.add(name)
+            sets.add(member.family)
+            sets.merge(member.family, name)
+    first: dict[str, tuple[str, frozenset[str]]] = {}
+    related = []
+    for member in problems:
+        if (root := sets[member.family]) not in first:
+            first[root] = (member.family, frozenset(sets.subset(root)))
+        related.append(member.changed(family=first[root][0], aliases=first[root][1]))
+    return related
 
 
 def _plain(values: dict[str, Any]) -> dict[str, Any]:

@@ -5,21 +5,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pcmpi.core.errors import InputError
-from pcmpi.core.registry import BUILT_IN, is_reference, source_digest
+from pcmpi.core.registry import is_reference
 from pcmpi.core.seeds import digest
 from pcmpi.core.settings import validated
+from pcmpi.problems.catalogue import is_built_in
 from pcmpi.store import pool
 from pcmpi.store.files import slug
+from pcmpi.store.ownership import require_ours
 from pcmpi.store.plan import STUDY_FILE, Plan, Stage, Task, Variant
 from pcmpi.store.policies import policy_id, read_policy
+from pcmpi.study.baselines import STUDY_CONTROLLERS, is_stored
 from pcmpi.study.controllers import policy_path
 from pcmpi.study.design import Design
 from pcmpi.study.loading import load_study, nested, overridden
 from pcmpi.study.settings import Study
+from pcmpi.study.versions import Versions
 
 MAX_TASKS = 100_000
-STUDY_CONTROLLERS = ("tuned", "untrained", "specialist")
-"""Baselines that only a study can make."""
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,13 @@ class PlannedStudy:
     plan: Plan
     designs: dict[tuple[str, str], Design]
     """By variant folder and algorithm."""
+    versions: Versions
 
     @classmethod
-    def open(cls, root: Path) -> "PlannedStudy":
+    def open(cls, root: Path, probing: bool = True) -> "PlannedStudy":
         """A prepared folder's study. Raises InputError if its problems or modules have changed."""
         stored = Plan.read(root)
-        planned = plan_study(load_study(root / STUDY_FILE), root)
+        planned = plan_study(load_study(root / STUDY_FILE), root, probing)
         if planned.plan.tasks != stored.tasks:
             raise InputError(f"files that the study in {root} uses have changed; start it again")
         return planned
@@ -42,13 +45,16 @@ class PlannedStudy:
         return self.designs[task.variant, task.algorithm]
 
 
-def plan_study(study: Study, root: Path) -> PlannedStudy:
+def plan_study(study: Study, root: Path, probing: bool = True) -> PlannedStudy:
+    """Writes nothing. Without ``probing``, no part is tried to see whether it has changed."""
+    require_ours(root)
+    versions = Versions(root, _users_problems(study), probing)
     designs: dict[tuple[str, str], Design] = {}
     tasks: list[Task] = []
     variants = []
-    for variant, settings in _variants(study):
+    for variant, settings in variants_of(study):
         for algorithm in dict.fromkeys(study.algorithms):
-            design = Design(settings, algorithm, variant.replicate, variant.folder)
+            design = Design(settings, algorithm, versions, variant.replicate, variant.folder)
             if design.problems:
                 designs[variant.folder, algorithm] = design
                 variant.problems[algorithm] = [problem.name for problem in design.problems]
@@ -60,19 +66,31 @@ def plan_study(study: Study, root: Path) -> PlannedStudy:
         raise InputError(f"none of the problems suits {' or '.join(study.algorithms)}")
     tests = [task.key for task in tasks if task.stage == "test"]
     tasks.append(Task("report", "report", "results.h5", digest(tests), needs=tests))
-    return PlannedStudy(study, Plan(root, tasks, variants), designs)
+    return PlannedStudy(study, Plan(root, tasks, variants), designs, versions)
 
 
-def controller_digest(name: str, algorithm: str) -> str:
-    """Changes when a user's controller or policy file does."""
-    if name in STUDY_CONTROLLERS or name in BUILT_IN["controller"]:
+def controller_digest(name: str, design: Design) -> str:
+    """Changes when a controller or policy file does."""
+    if name in STUDY_CONTROLLERS:
         return name
-    if is_reference(name):
-        return digest(name, source_digest("controller", name))
-    return policy_id(read_policy(policy_path(name, algorithm)).controller)
+    if is_stored(name):
+        return policy_id(read_policy(policy_path(name, design.algorithm)).controller)
+    code = design.versions.code("controller", name, design.setup)
+    return digest(name, code) if is_reference(name) else name + code
 
 
-def _variants(study: Study) -> Iterator[tuple[Variant, Study]]:
+def _users_problems(study: Study) -> list[str]:
+    """Every problem that is named as ``module:object``, in any variant."""
+    names = {
+        name: None
+        for _, settings in variants_of(study)
+        for own in map(settings.for_algorithm, study.algorithms)
+        for name in (*own.problems, *own.generalists.problems)
+    }
+    return [name for name in names if is_reference(name) and not is_built_in(name)]
+
+
+def variants_of(study: Study) -> Iterator[tuple[Variant, Study]]:
     values = study.model_dump(mode="json")
     points = [("", "", None, study)]
     for key, choices in study.sweep.items():
@@ -92,7 +110,10 @@ def _variants(study: Study) -> Iterator[tuple[Variant, Study]]:
 def _tasks(design: Design) -> list[Task]:
     study, algorithm = design.study, slug(design.algorithm)
     problems = [(p.name, p.fingerprint) for p in design.problems]
-    shared = (design.conditions, design.seed, problems)
+    # What is held out together, and below what a baseline has seen, count only where there is any.
+    firsts = [(p.name, design.families[p.family].name) for p in design.problems]
+    relatives = [pair for pair in firsts if pair[0] != pair[1]]
+    shared = (design.conditions, design.seed, problems, *relatives)
     tasks: list[Task] = []
 
     def add(
@@ -116,8 +137,8 @@ def _tasks(design: Design) -> list[Task]:
         folder = design.folder(scenario)
         length = (scenario.identity, scenario.seed, scenario.epochs, time_budget)
         trained = add("train", name, name, folder / pool.POLICIES, length, [], scenario.ranks)
-        validation = (shared, study.validation.runs)
-        inputs.append(add("validate", name, name, folder / pool.VALIDATION, validation, [trained]))
+        judged = (shared, study.validation.runs)
+        inputs.append(add("validate", name, name, folder / pool.VALIDATION, judged, [trained]))
     if "tuned" in design.controllers and len(design.families) > 1:
         for member in design.families.values():
             name = slug(member.name)
@@ -125,7 +146,10 @@ def _tasks(design: Design) -> list[Task]:
             inputs.append(
                 add("tune", name, member.name, output, (shared, study.tuning.model_dump()), [])
             )
-    controllers = {name: controller_digest(name, design.algorithm) for name in design.controllers}
-    testing = (shared, study.seed, study.runs, study.validation.model_dump(), controllers, inputs)
+    controllers = {name: controller_digest(name, design) for name in design.controllers}
+    labels = {design.label(name, p) for name in controllers for p in design.problems}
+    relabelled = sorted(labels - {Path(name).name for name in controllers})
+    validation = study.validation.model_dump()
+    testing = (shared, study.seed, study.runs, validation, controllers, inputs, *relabelled)
     add("test", "", "", Path(design.variant, "tests", f"{algorithm}.h5"), testing, inputs)
     return tasks

@@ -2,30 +2,30 @@
 
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from pcmpi.controllers.neural import Neural
-from pcmpi.core.errors import InputError
+from pcmpi.core.errors import InputError, exit_as_error
 from pcmpi.core.policy import Architecture
 from pcmpi.core.problem import Problem
 from pcmpi.core.protocols import Controller
 from pcmpi.core.registry import resolve
-from pcmpi.problems.catalogue import expand, problem
 from pcmpi.rollouts.episodes import CURVE_POINTS, drive
 from pcmpi.rollouts.workers import Workers
 from pcmpi.search.setup import Setup
 from pcmpi.store import files
-from pcmpi.store.plan import PLAN_FILE, STUDY_FILE
-from pcmpi.store.pool import ScenarioStore
+from pcmpi.store.plan import STUDY_FILE
+from pcmpi.study.baselines import STUDY_CONTROLLERS
+from pcmpi.study.continuation import require_continuation
 from pcmpi.study.controllers import controller_for
 from pcmpi.study.design import Design
 from pcmpi.study.loading import study_text
-from pcmpi.study.planning import STUDY_CONTROLLERS, PlannedStudy
+from pcmpi.study.planning import PlannedStudy
 
 _FILE_BYTES = 30_000
 """What an HDF5 file takes besides its arrays."""
+_RANK_BYTES = 32e9
 
 
 def check(planned: PlannedStudy, only: Design | None = None, disk: bool = True) -> None:
@@ -33,22 +33,19 @@ def check(planned: PlannedStudy, only: Design | None = None, disk: bool = True) 
 
     With ``only``, the other algorithms' parts are not tried.
     """
-    root, study = planned.plan.root, planned.study
-    if root.exists() and not root.is_dir():
-        raise InputError(f"{root} is a file, not a folder")
-    ours = (STUDY_FILE, "results.h5", "runs.csv", "report.html", "figures", "tables")
-    # The plan is written first and looked for last, as many tasks may start one folder at once.
-    taken = [name for name in ours if (root / name).exists()]
-    if taken and not (root / PLAN_FILE).exists():
-        raise InputError(f"{root} holds no study, and its {taken[0]} would be overwritten")
-    for name in study.algorithm:
+    for name in planned.study.algorithm:
         resolve("algorithm", name)
-    for design in planned.designs.values():
-        _check_against_stored(design, root)
-    if disk:
-        require_disk(planned)
-    for design in [only] if only else planned.designs.values():
-        _check_parts(design)
+    if planned.versions.errors:
+        raise InputError(planned.versions.errors[0])
+    require_continuation(planned)
+    designs = [only] if only else list(planned.designs.values())
+    with exit_as_error("a part of the study"):
+        for design in designs:
+            _check_memory(design)
+        if disk:
+            require_disk(planned)
+        for design in designs:
+            _check_parts(design)
 
 
 def require_disk(planned: PlannedStudy) -> None:
@@ -62,23 +59,8 @@ def require_disk(planned: PlannedStudy) -> None:
 
 def save(planned: PlannedStudy) -> None:
     planned.plan.write()
+    planned.versions.save()
     files.write_bytes(planned.plan.root / STUDY_FILE, study_text(planned.study).encode())
-
-
-def notices(planned: PlannedStudy) -> list[str]:
-    """What the study names but will leave out."""
-    study, used = planned.study, planned.plan.variants[0].problems
-    lines = [
-        f"No problem suits {name}; it is left out." for name in study.algorithms if name not in used
-    ]
-    names = {problem(name).name for name in expand(study.problems)}
-    if unused := names.difference(*used.values()):
-        lines.append(f"{len(unused)} problems, such as {min(unused)}, suit no algorithm here.")
-    for algorithm in used:
-        design = planned.designs["", algorithm]
-        if len(design.families) < (2 if design.study.validation.own_problems else 3):
-            lines.append(f"{algorithm} has too few problems to select a policy for a held-out one.")
-    return lines
 
 
 def disk_needed(planned: PlannedStudy) -> int:
@@ -144,17 +126,13 @@ def _try(setup: Setup, member: Problem, controller: Controller) -> None:
     drive(brief, member, controller, np.zeros(2, np.uint64), lambda search: None)
 
 
-def _check_against_stored(design: Design, root: Path) -> None:
-    for scenario in design.scenarios.values():
-        stored = ScenarioStore(root / design.folder(scenario)).progress()
-        if stored is None:
-            continue
-        where = f"{root} has trained {design.algorithm}"
-        for key in sorted({*stored["settings"], *scenario.identity}):
-            then, now = stored["settings"].get(key), scenario.identity.get(key)
-            if then != now:
-                by_content = key.startswith("problems.") or key.endswith("code")
-                change = f"another {key}" if by_content else f"{key} = {then}, not {now}"
-                raise InputError(f"{where} with {change}; undo the change or use a new folder")
-        if stored["epochs"] > scenario.epochs:
-            raise InputError(f"{where} for {stored['epochs']} epochs; epochs can only be raised")
+def _check_memory(design: Design) -> None:
+    for scenario in {s.learner: s for s in design.scenarios.values()}.values():
+        architecture = scenario.settings.architecture(scenario.tasks(Workers(0))[0])
+        decisions = scenario.exercises[0][0].iterations // architecture.interval
+        needs = scenario.settings.memory(architecture, len(scenario.problems), decisions)
+        if (size := 4 * sum(needs.values())) > _RANK_BYTES:
+            raise InputError(
+                f"learner.{scenario.learner} would need {size / 1e9:,.0f} GB a rank, and the limit "
+                f"is {_RANK_BYTES / 1e9:.0f}; lower {max(needs, key=needs.__getitem__)}"
+            )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -59,8 +58,12 @@ def select_and_test(job: Job) -> None:
     chooser = (
         Chooser(job, ValidatedPool.read(folders), earlier.group("shortlist")) if folders else None
     )
-    tunings = [files.read(job.root / t.output, "tuning") for t in available if t.stage == "tune"]
-    tuned = {record.attributes["family"]: record.arrays["incumbent"][-1] for record in tunings}
+    family_of = {problem.name: problem.family for problem in design.problems}
+    races = {t.subject: job.root / t.output for t in available if t.stage == "tune"}
+    tuned = {
+        family_of[name]: files.read(path, "tuning").arrays["incumbent"][-1]
+        for name, path in races.items()
+    }
     old = earlier.group("entries")
     known = {
         key: {name: old[name][k] for name in _RESULTS} for k, key in enumerate(old.get("key", ()))
@@ -82,7 +85,7 @@ def select_and_test(job: Job) -> None:
         for column, problem in enumerate(design.problems):
             job.on_progress(column / len(design.problems))
             learned = list(_learned(job, chooser, column)) if chooser else []
-            for entrant in [*learned, *_baselines(job, tuned.get(problem.family))]:
+            for entrant in [*learned, *_baselines(job, problem, tuned.get(problem.family))]:
                 if job.must_pause():
                     raise Paused
                 seed, runs = design.study.seed, design.study.runs
@@ -153,7 +156,7 @@ def _origin(pool: ValidatedPool, choice: Choice, top_share: float) -> _Origin:
     return _Origin(pool.folders[row["scenario"]].name, *place, choice.score, top_share)
 
 
-def _baselines(job: Job, tuned: Array | None) -> Iterator[_Entrant]:
+def _baselines(job: Job, problem: Problem, tuned: Array | None) -> Iterator[_Entrant]:
     design = job.design
     for name in design.controllers:
         if name == "tuned":
@@ -167,8 +170,8 @@ def _baselines(job: Job, tuned: Array | None) -> Iterator[_Entrant]:
             yield _Entrant(name, policy, policy_id(policy), design.setup)
         elif name != "specialist":
             controller, setup = controller_for(name, design.setup)
-            identity = controller_digest(name, design.algorithm)
-            yield _Entrant(Path(name).name, controller, identity, setup)
+            identity = controller_digest(name, design)
+            yield _Entrant(design.label(name, problem), controller, identity, setup)
 
 
 def _test(job: Job, entrant: _Entrant, problem: Problem) -> dict[str, Array]:
@@ -189,4 +192,5 @@ def _describe(problems: list[Problem]) -> dict[str, list[Any]]:
         "name": [p.name for p in problems],
         "sign": [p.sign for p in problems],
         "optimum": [np.nan if p.optimum is None else float(p.optimum) for p in problems],
+        "tolerance": [p.tolerance for p in problems],
     }

@@ -12,12 +12,14 @@ from pcmpi.study.job import Job, Paused
 def validate(job: Job) -> None:
     design, folder = job.design, job.output.parent
     problems, runs = design.problems, design.study.validation.runs
-    ids = files.read(folder / pool.POLICIES, "policies").arrays["id"]
+    policies = files.read(folder / pool.POLICIES, "policies")
+    ids, trained = policies.arrays["id"], set(policies.attributes["training_families"])
     keys = [digest(design.conditions, design.seed, runs, p.name, p.fingerprint) for p in problems]
     arrays = {
         "policy": ids,
         "problem": [problem.name for problem in problems],
         "family": [problem.family for problem in problems],
+        "seen": [not trained.isdisjoint(problem.family_names) for problem in problems],
         "sign": [problem.sign for problem in problems],
         "key": keys,
     }

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+import tomli_w
 
 from pcmpi.launch.single import scenarios_in_order
 from pcmpi.study.loading import load_study, study_text
@@ -21,6 +22,8 @@ from tests.support import CHECKOUT, pcmpi, write_study
         ("algorithm.de.ranges.G=[0, 1]", "de has no parameter 'G'"),
         ("learner.td3.state=compcat", "unknown state 'compcat'"),
         ("population=2", "a population of at least 4"),
+        ("learner.td3.hidden=[1000000, 1000000]", "GB a rank, and the limit is 32; lower hidden"),
+        ("learner.td3.batch_size=1000000000", "lower batch_size"),
         ("seed", "--set takes key=value"),
     ],
 )
@@ -39,9 +42,12 @@ def test_a_missing_mpi_library_gives_one_line_and_writes_nothing(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_folder_with_someone_elses_files_is_not_overwritten(tmp_path):
-    (tmp_path / "runs.csv").write_text("mine")
-    assert "would be overwritten" in pcmpi("run", "demo", "-o", tmp_path, succeeds=False).stderr
+def test_a_study_of_algorithms_and_problems_alone_gets_the_recommended_settings(tmp_path):
+    full = load_study("full")
+    names = {"algorithms": full.algorithms, "problems": full.problems}
+    (path := tmp_path / "bare.toml").write_text(tomli_w.dumps(names))
+    assert load_study(path).model_copy(update={"python_path": ()}) == full
+    assert load_study(path).for_algorithm("de").ranges["F"] == (0.01, 1.2)
 
 
 @pytest.mark.parametrize("source", ["full", "thesis"])
