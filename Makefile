@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint soak benchmarks
+.PHONY: demo test lint lowest soak benchmarks
 
 demo: $(INSTALLED)
 	$(BIN)/pcmpi run demo -o runs/demo
@@ -15,6 +15,13 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lowest: $(INSTALLED)
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --python .venv/lowest --resolution lowest-direct --editable ".[mpich,gym]"
+	$(BIN)/uv pip install --python .venv/lowest hypothesis pip pytest pytest-xdist setuptools
+	tests/isolated .venv/lowest/bin/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 soak: $(INSTALLED)
 	tests/isolated $(BIN)/python -m tests.soak
