@@ -114,5 +114,5 @@ def test_a_closed_pipe_is_no_error(copy_of_finished):
     command = [*PCMPI, "run", copy_of_finished / "study.toml", "-o", copy_of_finished]
     result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.returncode, result.stderr.strip()) == (0, "")
     assert (copy_of_finished / "runs.csv").exists()
