@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast, overload
 
 import numba
 import platformdirs
+from numba.core.caching import IndexDataCacheFile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -48,9 +49,30 @@ def kernel(function: Any = None, /, *, inline: bool = False, sums: bool = False)
                 dispatcher.enable_caching()
             finally:
                 numba.config.CACHE_DIR = usual
+            dispatcher._cache._cache_file.__class__ = _FilePerOverload
         return cast(Function, dispatcher)
 
     return compiled(function) if function else compiled
+
+
+class _FilePerOverload(IndexDataCacheFile):
+    """Names machine code by its signature, processor and source, and keeps no index.
+
+    numba numbers its files. Two processes that compile at once can take the same number, and the
+    index then leads one processor or signature to the other's code.
+    """
+
+    def save(self, key: object, data: object) -> None:
+        self._save_data(self._name_for(key), data)
+
+    def load(self, key: object) -> Any:
+        with suppress(OSError):
+            return self._load_data(self._name_for(key))
+        return None
+
+    def _name_for(self, key: object) -> str:
+        identity = repr((key, self._version)).encode()
+        return self._data_name(int.from_bytes(hashlib.sha256(identity).digest()[:8]))
 
 
 @functools.cache

@@ -22,3 +22,16 @@ def test_many_cold_processes_share_one_cache(tmp_path):
     outputs = {process.communicate()[0] for process in started}
     assert outputs == {python(DRAW, env=shared)}
     assert list(tmp_path.rglob("*.nbc"))
+
+
+def test_processors_that_compile_at_once_never_share_a_file(tmp_path):
+    def compiled_by(processor, folder):
+        python(DRAW, env=os.environ | {"PCMPI_CACHE_DIR": str(folder)} | processor)
+        return {path.relative_to(folder) for path in folder.rglob("*.nb?")}
+
+    # Each starts from an empty cache, as it would in a race.
+    own = compiled_by({}, tmp_path / "own")
+    assert own.isdisjoint(compiled_by({"NUMBA_CPU_NAME": "generic"}, tmp_path / "generic"))
+    written = {path: (tmp_path / "own" / path).stat().st_mtime_ns for path in own}
+    assert compiled_by({}, tmp_path / "own") == own
+    assert written == {path: (tmp_path / "own" / path).stat().st_mtime_ns for path in own}
