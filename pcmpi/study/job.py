@@ -41,6 +41,11 @@ class Job:
         self.inputs = self.planned.plan.snapshot()
         self._cpu_at_start = time.process_time() + self.workers.cpu_seconds()
 
+    @property
+    def checkpoint_seconds(self) -> float:
+        """For the stages after training, whose steps can be far shorter than a write."""
+        return max(self.design.study.training.checkpoint_seconds, 10)
+
     def cpu_seconds(self) -> float:
         """What this process and its workers have spent on the task."""
         return time.process_time() + self.workers.cpu_seconds() - self._cpu_at_start

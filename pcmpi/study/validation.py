@@ -58,9 +58,7 @@ def validate(job: Job) -> None:
             known[members, column] = True
             job.on_progress(known.mean())
             pausing = job.must_pause()
-            if pausing or time.monotonic() - saved > max(
-                design.study.training.checkpoint_seconds, 10
-            ):
+            if pausing or time.monotonic() - saved > job.checkpoint_seconds:
                 save(finished=False)
                 saved = time.monotonic()
             if pausing:

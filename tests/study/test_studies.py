@@ -14,6 +14,7 @@ from pcmpi.core.seeds import run_seeds
 from pcmpi.launch.runner import Runner
 from pcmpi.rollouts import episodes
 from pcmpi.store.policies import read_policy
+from pcmpi.study.job import Paused
 from pcmpi.study.planning import PlannedStudy
 from tests.support import OFF_POLICY, pcmpi, write_study, write_switched_study
 
@@ -120,6 +121,20 @@ def test_results_on_the_held_out_problem_cannot_change_its_selection(
         after.tuning().query("problem == @held_out")["value"].tolist()
         == tuned[own]["value"].tolist()
     )
+
+
+def test_a_race_that_is_paused_after_every_step_ends_the_same(copy_of_finished, workers):
+    before = Study(copy_of_finished).tuning().drop(columns="elapsed_seconds")
+    planned, pauses = PlannedStudy.open(copy_of_finished), 0
+    task = planned.plan.of("tune")[0]
+    (copy_of_finished / task.output).unlink()
+    while not planned.plan.snapshot().is_done(task) and pauses < 60:
+        try:
+            Runner(planned, workers, must_pause=lambda: True).run(task)
+        except Paused:
+            pauses += 1
+    assert pauses > 3
+    assert Study(copy_of_finished).tuning().drop(columns="elapsed_seconds").equals(before)
 
 
 def test_a_place_among_sampled_rivals_is_measured_on_the_second_rounds_runs(copy_of_finished):
