@@ -27,6 +27,10 @@ class Neural(OpenLoop):
         self.weights = np.ascontiguousarray(np.atleast_2d(weights), np.float32)
         self.members = members
 
+    @classmethod
+    def blank(cls, architecture: Architecture) -> "Neural":
+        return cls(architecture, np.zeros(architecture.weight_count, np.float32))
+
     def __len__(self) -> int:
         return len(self.weights)
 

@@ -57,6 +57,10 @@ class AMFEASettings(LearnerSettings):
         largest = max([architecture, *shapes], key=lambda shape: shape.weight_count)
         return {"hidden, shapes or population": self.checkpoint_floats(largest, tasks, decisions)}
 
+    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> float | None:
+        judgements = self.generations * (1 + 1 / self.rejudge_every)
+        return judgements * tasks * self.copies * self.population * self.runs
+
     def build(self, context: Context) -> Learner:
         return load("pcmpi.learners.amfea:AMFEA")(self, context)
 
@@ -76,6 +80,9 @@ class AMLSettings(AMFEASettings):
             name: partial(load(f"pcmpi.learners.aml:{mode}"), self) for name, mode in modes.items()
         }
 
+    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> None:
+        """They depend on the groups that form."""
+
     def build(self, context: Context) -> Learner:
         return load("pcmpi.learners.aml:AML")(self, context)
 
@@ -92,6 +99,10 @@ class ShadeILSSettings(LearnerSettings):
     """Of a fresh population around the best weights, and the local searches' first step."""
     start: str = ""
     """A policy to refine: a policy file, or a scenario's folder in a pool followed by ``#row``."""
+
+    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> float:
+        turns = len(architecture.hidden) + 1
+        return turns * self.evaluations * min(tasks, self.tasks_per_turn) * self.runs
 
     def build(self, context: Context) -> Learner:
         return load("pcmpi.learners.shade_ils:ShadeILS")(self, context)

@@ -150,5 +150,13 @@ class LearnerSettings(Settings):
         """Roughly the floats that a rank holds, by the settings that call for them."""
         return {"hidden, or the population": self.checkpoint_floats(architecture, tasks, decisions)}
 
+    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> float | None:
+        """On each rank, roughly and without PBT's trials. It sets the time that jobs ask for."""
+        return None
+
+    def learning_seconds(self, architecture: Architecture) -> float:
+        """What an epoch takes besides its runs, roughly."""
+        return 0.0
+
     def build(self, context: Context) -> Learner:
         raise NotImplementedError

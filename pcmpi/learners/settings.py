@@ -15,6 +15,8 @@ from pcmpi.learners.protocol import Context, Learner, LearnerSettings, Range
 from pcmpi.rollouts.tasks import ControlTask, Task
 
 _BUFFER = "buffer_episodes or iterations"
+_UPDATE_SECONDS, _SECONDS_PER_WEIGHT_AND_SAMPLE = 3e-4, 3.2e-10
+"""Fitted to the TD3 updates in docs/speed.md."""
 
 
 class ActorCriticSettings(LearnerSettings):
@@ -69,6 +71,13 @@ class ActorCriticSettings(LearnerSettings):
             "batch_size": 8 * self.batch_size * sum(architecture.sizes),
             _BUFFER: self.buffer_episodes * (decisions + 1) * row,
         }
+
+    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> float:
+        return self.rounds * self.episodes
+
+    def learning_seconds(self, architecture: Architecture) -> float:
+        products = _SECONDS_PER_WEIGHT_AND_SAMPLE * architecture.weight_count * self.batch_size
+        return self.rounds * self.updates * (_UPDATE_SECONDS + products)
 
 
 class TD3Settings(ActorCriticSettings):
@@ -132,6 +141,9 @@ class EvolutionSettings(LearnerSettings):
 
     def memory(self, architecture: Architecture, tasks: int, decisions: int) -> dict[str, int]:
         return {"hidden or pairs": 8 * self.pairs * architecture.weight_count}
+
+    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> float:
+        return 2 * self.pairs * self.generations
 
     def build(self, context: Context) -> Learner:
         return load("pcmpi.learners.evolution:EvolutionStrategy")(self, context)

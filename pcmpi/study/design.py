@@ -12,6 +12,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from pcmpi.analysis.labels import SEEN_IN_TRAINING
 from pcmpi.controllers.adaptive import are_f_and_cr
 from pcmpi.core.errors import InputError
+from pcmpi.core.policy import Architecture
 from pcmpi.core.problem import Problem
 from pcmpi.core.registry import resolve
 from pcmpi.core.seeds import derive, digest
@@ -71,6 +72,7 @@ class Design:
         variant: str = "",
     ) -> None:
         self.versions = versions
+        self._architectures: dict[str, Architecture] = {}
         self.algorithm, self.replicate, self.variant = algorithm, replicate, variant
         self.study = study = study.for_algorithm(algorithm)
         self.setup = Setup(
@@ -153,6 +155,20 @@ class Design:
                 length = (study.generalists.workers, study.generalists.epochs)
                 scenarios.append(self._scenario(learner, label, exercises, *length))
         return {scenario.name: scenario for scenario in scenarios}
+
+    def architecture(self, scenario: Scenario) -> Architecture:
+        """The shape of its learner's policies, as on the first problem that was asked about."""
+        if scenario.learner not in self._architectures:
+            first = scenario.tasks(Workers(0))[0]
+            self._architectures[scenario.learner] = scenario.settings.architecture(first)
+        return self._architectures[scenario.learner]
+
+    def pool_size(self, scenario: Scenario) -> int:
+        """How many policies it will make, for estimates."""
+        # A budget in time comes with an epoch limit that is rarely meant to be reached.
+        epochs = min(scenario.epochs, 100) if self.study.training.seconds else scenario.epochs
+        each = scenario.settings.policies_per_epoch(len(scenario.problems))
+        return scenario.ranks * epochs * each
 
     def folder(self, scenario: Scenario) -> Path:
         return Path(self.variant, "pool", slug(self.algorithm), scenario.name)

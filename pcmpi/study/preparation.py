@@ -7,7 +7,6 @@ import numpy as np
 
 from pcmpi.controllers.neural import Neural
 from pcmpi.core.errors import InputError, exit_as_error
-from pcmpi.core.policy import Architecture
 from pcmpi.core.problem import Problem
 from pcmpi.core.protocols import Controller
 from pcmpi.core.registry import resolve
@@ -66,26 +65,15 @@ def save(planned: PlannedStudy) -> None:
 def disk_needed(planned: PlannedStudy) -> int:
     """Bytes that the unfinished tasks will write, roughly and on the high side."""
     total, largest, snapshot = 0, 0, planned.plan.snapshot()
-    architectures: dict[tuple[Design, str], Architecture] = {}
     for task in planned.plan.of("train", "validate", "tune", "test"):
         if snapshot.is_done(task):
             continue
         design, size = planned.design(task), _FILE_BYTES
         if task.stage in ("train", "validate"):
             scenario = design.scenarios[task.subject]
-            # A wall-clock budget comes with an epoch limit that is rarely meant to be reached.
-            epochs = min(scenario.epochs, 100) if design.study.training.seconds else scenario.epochs
-            policies = (
-                scenario.ranks
-                * epochs
-                * scenario.settings.policies_per_epoch(len(scenario.problems))
-            )
+            policies = design.pool_size(scenario)
             if task.stage == "train":
-                if (kind := (design, scenario.learner)) not in architectures:
-                    architectures[kind] = scenario.settings.architecture(
-                        scenario.tasks(Workers(0))[0]
-                    )
-                architecture = architectures[kind]
+                architecture = design.architecture(scenario)
                 decisions = design.setup.iterations // architecture.interval
                 state = scenario.settings.checkpoint_floats(
                     architecture, len(scenario.problems), decisions
@@ -108,11 +96,8 @@ def disk_needed(planned: PlannedStudy) -> int:
 def _check_parts(design: Design) -> None:
     """Try every part once. This also compiles the kernels before many ranks need them."""
     for scenario in {s.learner: s for s in design.scenarios.values()}.values():
-        tasks = scenario.tasks(Workers(0))
-        scenario.settings.check(tasks)
-        architecture = scenario.settings.architecture(tasks[0])
-        blank = Neural(architecture, np.zeros(architecture.weight_count, np.float32))
-        _try(design.setup, design.problems[0], blank)
+        scenario.settings.check(scenario.tasks(Workers(0)))
+        _try(design.setup, design.problems[0], Neural.blank(design.architecture(scenario)))
     for name in design.controllers:
         if name not in STUDY_CONTROLLERS:
             controller, setup = controller_for(name, design.setup)
@@ -128,7 +113,7 @@ def _try(setup: Setup, member: Problem, controller: Controller) -> None:
 
 def _check_memory(design: Design) -> None:
     for scenario in {s.learner: s for s in design.scenarios.values()}.values():
-        architecture = scenario.settings.architecture(scenario.tasks(Workers(0))[0])
+        architecture = design.architecture(scenario)
         decisions = scenario.exercises[0][0].iterations // architecture.interval
         needs = scenario.settings.memory(architecture, len(scenario.problems), decisions)
         if (size := 4 * sum(needs.values())) > _RANK_BYTES:

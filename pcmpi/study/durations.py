@@ -1,0 +1,139 @@
+"""How long each task will take, from counts of its runs and a few timed iterations."""
+
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pcmpi.controllers.neural import Neural
+from pcmpi.controllers.simple import Random
+from pcmpi.core.policy import Architecture
+from pcmpi.core.problem import Problem
+from pcmpi.core.protocols import Controller
+from pcmpi.core.spaces import Environment
+from pcmpi.rollouts.episodes import batches, drive
+from pcmpi.search.setup import Setup
+from pcmpi.store.plan import Task
+from pcmpi.study.design import Design, Scenario
+from pcmpi.study.planning import PlannedStudy
+from pcmpi.study.probes import trial_points
+
+_TRIAL_SECONDS = 0.005
+_SAMPLED_PROBLEMS = 32
+_TIMING_SECONDS = 3.0
+"""For each algorithm and kind of policy. Once it is spent, other problems get the mean so far."""
+_SLOW_EVALUATION_SECONDS = 1e-4
+"""Beyond this the objective is all that counts, and a whole population would take too long."""
+_TASK_SECONDS, _REPORT_SECONDS = 0.3, 8.0
+"""Reading and writing a task's files; the figures of one algorithm."""
+_USUAL_BATCH = 30
+
+
+class Work(NamedTuple):
+    """CPU-seconds on each of a task's ranks."""
+
+    shared: float
+    """What the rank's workers divide among them."""
+    serial: float = 0.0
+
+    def seconds(self, cpus: int) -> float:
+        return self.shared / cpus + self.serial + _TASK_SECONDS
+
+
+class Durations:
+    def __init__(self, planned: PlannedStudy) -> None:
+        self._planned = planned
+        self._timed: defaultdict[object, dict[object, float]] = defaultdict(dict)
+        self._spent: defaultdict[object, float] = defaultdict(float)
+
+    def of(self, task: Task) -> Work | None:
+        """None for an environment, or a learner that does not say what its epochs take."""
+        if task.stage == "report":
+            return Work(0, _REPORT_SECONDS * len(self._planned.study.algorithms))
+        design = self._planned.design(task)
+        if isinstance(design.problems[0].space, Environment):
+            return None
+        if task.stage == "train":
+            return self._training(design, design.scenarios[task.subject])
+        if task.stage == "tune":
+            return Work(design.study.tuning.runs * self._mean_run(design, None))
+        if task.stage == "test":
+            return self._testing(design)
+        scenario = design.scenarios[task.subject]
+        runs = design.pool_size(scenario) * design.study.validation.runs * len(design.problems)
+        return Work(runs * self._mean_run(design, design.architecture(scenario)))
+
+    def _training(self, design: Design, scenario: Scenario) -> Work | None:
+        settings, study = scenario.settings, design.study
+        architecture = design.architecture(scenario)
+        runs = settings.runs_per_epoch(architecture, len(scenario.problems))
+        if runs is None:
+            return None
+        trials = (scenario.ranks > 1) * settings.trial_runs / study.pbt.interval
+        each = self._sampled(scenario.exercises, architecture)
+        work = Work(
+            scenario.epochs * (runs + trials) * each,
+            scenario.epochs * settings.learning_seconds(architecture),
+        )
+        limit = study.training.seconds / (scenario.ranks if study.training.clock == "cpu" else 1)
+        return Work(0, limit) if 0 < limit < work.seconds(study.pbt.rl_workers) else work
+
+    def _testing(self, design: Design) -> Work:
+        study, validation, scenarios = design.study, design.study.validation, design.scenarios
+        learners = {scenario.learner: scenario for scenario in scenarios.values()}
+        selections = 1 + len(learners) * (len(learners) > 1)
+        # Held-out problems share most of their leaders, and a problem's contests their rivals.
+        leaders = validation.shortlist * (2 * selections + 1) + validation.rivals * selections
+        compared = min(leaders, sum(map(design.pool_size, scenarios.values())))
+        runs = compared * validation.shortlist_runs
+        runs += (len(design.controllers) + selections + 1) * study.runs
+        each = max(
+            self._mean_run(design, a) for a in (None, *map(design.architecture, learners.values()))
+        )
+        return Work(runs * len(design.problems) * each)
+
+    def _mean_run(self, design: Design, architecture: Architecture | None) -> float:
+        return self._sampled([(design.setup, member) for member in design.problems], architecture)
+
+    def _sampled(
+        self, exercises: Sequence[tuple[Setup, Problem]], architecture: Architecture | None
+    ) -> float:
+        """The mean seconds of a run, under a policy of this shape or else under random control."""
+        kind = (exercises[0][0].algorithm, architecture)
+        timed, times = self._timed[kind], []
+        for setup, problem in exercises[:: -(-len(exercises) // _SAMPLED_PROBLEMS)]:
+            key = (repr(setup), problem.name)
+            if key not in timed and self._spent[kind] < _TIMING_SECONDS:
+                controller = Random() if architecture is None else Neural.blank(architecture)
+                timed[key], spent = _run_seconds(setup, problem, controller)
+                self._spent[kind] += spent
+            times.append(timed.get(key) or statistics.fmean(timed.values()))
+        return statistics.fmean(times)
+
+
+def _run_seconds(setup: Setup, problem: Problem, controller: Controller) -> tuple[float, float]:
+    """Of a whole run, and of finding that out. First calls load kernels, so they are not timed."""
+    if (points := trial_points(problem.space)) is not None:
+        population = setup.population_in(problem.space)
+        problem.evaluate(points[:1])
+        began = time.perf_counter()
+        problem.costs(problem.space.checked(points)[None])
+        elapsed = time.perf_counter() - began
+        if elapsed / len(points) > _SLOW_EVALUATION_SECONDS:
+            evaluations = setup.evaluations or setup.evaluations_for(setup.iterations, population)
+            return evaluations * elapsed / len(points), elapsed
+    seeds = np.arange(_USUAL_BATCH, dtype=np.uint64)[batches(setup, problem.space, _USUAL_BATCH)[0]]
+    drive(setup, problem, controller, seeds[:2], lambda search: search.iteration > 0)
+    began = time.process_time()
+    search = drive(
+        setup,
+        problem,
+        controller,
+        seeds,
+        lambda search: search.iteration > 2 and time.process_time() - began > _TRIAL_SECONDS,
+    )
+    elapsed = time.process_time() - began
+    return elapsed / (search.progress or 1) / len(seeds), elapsed
