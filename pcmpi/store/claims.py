@@ -9,7 +9,7 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import psutil
@@ -19,11 +19,12 @@ from pcmpi.store import files
 
 _HEARTBEAT_SECONDS, _SILENCE_SECONDS = 20, 180
 _REPORT_SECONDS = 0.5
+_READ_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
 class Owner:
-    """A process that holds a claim. ``job`` and ``restarts`` are its scheduler's."""
+    """A process that holds a claim. ``job``, ``restarts`` and ``cluster`` are its scheduler's."""
 
     host: str
     pid: int
@@ -34,11 +35,15 @@ class Owner:
     heard: float = 0.0
     progress: float = 0.0
     resumed_at: float = 0.0
+    cluster: str = ""
+    user: int = field(default_factory=os.getuid)
+    origin: str = ""
+    """The study's folder, which tells it from a copy."""
 
     @classmethod
-    def this_process(cls, job: str = "", restarts: int = 0) -> "Owner":
-        now = time.time()
-        return cls(socket.gethostname(), os.getpid(), _birth(os.getpid()), job, restarts, now, now)
+    def this_process(cls, job: str = "", restarts: int = 0, cluster: str = "") -> "Owner":
+        process, now = (socket.gethostname(), os.getpid(), _birth(os.getpid())), time.time()
+        return cls(*process, job, restarts, since=now, heard=now, cluster=cluster)
 
     def seconds_left(self) -> float | None:
         done = self.progress - self.resumed_at
@@ -61,6 +66,17 @@ def _birth(pid: int) -> float:
     return -1e9
 
 
+def _is_hidden(pid: int) -> bool:
+    """Whether this is another user's process, on a host that does not show those."""
+    try:
+        os.kill(pid, 0)
+    except PermissionError:
+        return _birth(pid) < 0
+    except ProcessLookupError:
+        pass
+    return False
+
+
 class ClaimError(InputError):
     """A task is taken."""
 
@@ -69,7 +85,7 @@ class TaskState:
     """One task's claim and failure record, under the study's ``tasks/``."""
 
     def __init__(self, root: Path, key: str, job_runs: JobProbe = lambda owner: None) -> None:
-        self._key, self._job_runs = key, job_runs
+        self._root, self._key, self._job_runs = root, key, job_runs
         name = key.replace("/", "+")
         self._claim = root / "tasks" / f"{name}.claim"
         self._failure = root / "tasks" / f"{name}.failure.json"
@@ -79,7 +95,9 @@ class TaskState:
         return next((owner for _, owner in self._owners()), None)
 
     def is_alive(self, owner: Owner) -> bool:
-        if owner.host == socket.gethostname():
+        if files.is_copy(self._root, owner.origin):
+            return False
+        if owner.host == socket.gethostname() and not _is_hidden(owner.pid):
             return abs(_birth(owner.pid) - owner.born) < 2
         verdict = self._job_runs(owner) if owner.job else None
         return time.time() - owner.heard < _SILENCE_SECONDS if verdict is None else verdict
@@ -96,7 +114,7 @@ class TaskState:
                 # The name is that owner's alone, so this can never remove a newer claim.
                 files.remove_leftovers(self._claim, path.name)
                 path.unlink(missing_ok=True)
-        token = uuid.uuid4().hex
+        owner, token = replace(owner, origin=str(self._root.resolve())), uuid.uuid4().hex
         staged = self._claim.with_name(f".{token}")
         files.write_json(staged / f"{token}.json", asdict(owner), durable=False)
         try:
@@ -122,26 +140,34 @@ class TaskState:
         self._failure.unlink(missing_ok=True)
 
     def _owners(self) -> list[tuple[Path, Owner]]:
-        owners = []
-        for path in self._claim.glob("*.json"):
-            try:
-                if content := files.read_json(path):
-                    owners.append((path, Owner(**content)))
-            except InputError:
-                # Only a crash of the whole machine leaves a claim half written.
-                owners.append((path, Owner("an unknown host", 0, 0.0)))
-        return owners
+        found = ((path, _read_owner(path)) for path in self._claim.glob("*.json"))
+        return [(path, owner) for path, owner in found if owner]
+
+
+def _read_owner(path: Path) -> Owner | None:
+    for attempt in range(_READ_ATTEMPTS):
+        time.sleep(0.1 * attempt)
+        try:
+            content = files.read_json(path)
+            return Owner(**content) if content else None
+        except files.DamagedError:
+            # Only a crash of the whole machine leaves a claim half written.
+            return Owner("an unknown host", 0, 0.0)
+        except InputError:
+            # On NFS a handle goes stale when the file is replaced, which is a sign of life.
+            continue
+    return Owner("an unknown host", 0, 0.0, heard=time.time())
+
+
+def owners(root: Path) -> dict[str, Owner]:
+    """By task, whoever holds its claim, alive or not."""
+    keys = (path.stem.replace("+", "/") for path in root.glob("tasks/*.claim"))
+    return {key: owner for key in keys if (owner := TaskState(root, key).owner())}
 
 
 def live_owners(root: Path) -> dict[str, Owner]:
     """By task, whoever is working on it now."""
-    keys = (path.stem.replace("+", "/") for path in root.glob("tasks/*.claim"))
-    states = {key: TaskState(root, key) for key in keys}
-    return {
-        key: owner
-        for key, state in states.items()
-        if (owner := state.owner()) and state.is_alive(owner)
-    }
+    return {k: owner for k, owner in owners(root).items() if TaskState(root, k).is_alive(owner)}
 
 
 class Claim:
@@ -149,12 +175,15 @@ class Claim:
 
     def __init__(self, path: Path, owner: Owner) -> None:
         self._path, self._owner = path, owner
-        self._reported = False
+        self._reported = self._lost = False
         self._released = threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
         self._heart.start()
 
     def report(self, progress: float) -> None:
+        """Raises ClaimError if this process was given up for dead, so that it writes no more."""
+        if self._lost:
+            raise ClaimError(f"another process has taken over {self._path.parent.stem}")
         resumed_at = self._owner.resumed_at if self._reported else progress
         self._owner = replace(
             self._owner, progress=progress, resumed_at=resumed_at, heard=time.time()
@@ -177,7 +206,10 @@ class Claim:
                 or time.time() - written.heard > _HEARTBEAT_SECONDS
             ):
                 written = replace(self._owner, heard=time.time())
-                with suppress(InputError):
+                with suppress(InputError, OSError):
+                    if not self._path.exists():
+                        self._lost = True
+                        return
                     files.write_json(self._path, asdict(written), durable=False)
 
 

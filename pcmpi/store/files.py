@@ -92,6 +92,14 @@ def remove_leftovers(folder: Path, name: str = "*") -> None:
         path.unlink(missing_ok=True)
 
 
+def is_copy(folder: Path, origin: str) -> bool:
+    """Whether ``origin`` is another folder. One that is gone may be this one, mounted elsewhere."""
+    try:
+        return bool(origin) and not folder.samefile(origin)
+    except OSError:
+        return False
+
+
 def checksum(path: Path) -> str:
     """Of a file's contents. Empty if there is no such file."""
     if not path.is_file():

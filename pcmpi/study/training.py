@@ -65,10 +65,10 @@ class _Training:
                 "cpu_seconds": self.before["cpu_seconds"] + cpu_seconds.sum(),
             }
             due = unsaved_seconds.max() >= self.study.training.checkpoint_seconds
+            self.job.on_progress(self._share_done())
             if due or pauses.any() or self._share_done() >= 1:
                 self._checkpoint()
                 saved = time.monotonic()
-            self.job.on_progress(self._share_done())
             if pauses.any() and self._share_done() < 1:
                 raise Paused
         if self.team.rank == 0:

@@ -1,9 +1,12 @@
+import errno
 import fcntl
+import os
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -167,6 +170,39 @@ def test_an_owner_elsewhere_lives_by_its_job_or_else_its_heartbeat(
 ):
     owner = Owner("another-node", 1, 0.0, job="7_1", heard=time.time() - silence)
     assert TaskState(tmp_path, "task", lambda owner: job_runs).is_alive(owner) == alive
+
+
+@pytest.mark.parametrize("stale_reads", [1, 99])
+def test_a_stale_nfs_handle_does_not_kill_an_owner(tmp_path, monkeypatch, stale_reads):
+    state, read = TaskState(tmp_path, "task"), Path.read_bytes
+    claim, failures = state.claim(Owner.this_process()), iter(range(stale_reads))
+
+    def stale(path):
+        if next(failures, None) is not None:
+            raise OSError(errno.ESTALE, "Stale file handle")
+        return read(path)
+
+    monkeypatch.setattr(Path, "read_bytes", stale)
+    with pytest.raises(ClaimError):
+        state.claim(Owner.this_process())
+    claim.release()
+
+
+def test_an_owner_that_was_given_up_for_dead_stops(tmp_path):
+    state = TaskState(tmp_path, "task", lambda owner: False)
+    first = state.claim(Owner("a lost host", 1, 0.0, job="7", since=time.time()))
+    second = state.claim(Owner.this_process())
+
+    def is_stopped():
+        try:
+            return first.report(0.5)
+        except ClaimError:
+            return True
+
+    wait_for(is_stopped, 30)
+    first.release()
+    assert state.owner().pid == os.getpid()
+    second.release()
 
 
 @pytest.mark.parametrize("mode", ["r", "r+"])
