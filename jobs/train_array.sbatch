@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Train the 133 scenarios by hand, one for each array index. With pcmpi's environment active:
 #
-#   id=$(sbatch --parsable jobs/train_array.sbatch)
-#   sbatch --dependency=afterany:"$id" jobs/finish.sbatch
+#   id=$(sbatch --export=ALL --parsable jobs/train_array.sbatch)
+#   sbatch --export=ALL --dependency=afterany:"$id" jobs/finish.sbatch
 #
 # Both take STUDY and DIR as arguments (by default full and runs/full), then any --set options.
 # --ntasks must be the study's pbt.workers, and --cpus-per-task its pbt.rl_workers.
@@ -17,6 +17,15 @@
 #SBATCH --open-mode=append
 set -euo pipefail
 
+# Submitted from an interactive job, this one would inherit that job's memory and binding.
+unset SLURM_MEM_PER_NODE SLURM_MEM_PER_GPU "${!SLURM_CPU_BIND@}" "${!SLURM_MEM_BIND@}"
+
 # PCMPI_MPI names srun's plugin: pmi2 for MPICH, pmix for Open MPI.
-srun --mpi="${PCMPI_MPI:-pmi2}" --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit=1 \
-    pcmpi train "${1:-full}" --output "${2:-runs/full}" --index "$SLURM_ARRAY_TASK_ID" "${@:3}"
+# Ranks that are killed, or whose MPI fails to start, get a second chance.
+for _ in 1 2; do
+    srun --mpi="${PCMPI_MPI:-pmi2}" --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+        --export=ALL --kill-on-bad-exit=1 --wait=0 \
+        pcmpi train "${1:-full}" --output "${2:-runs/full}" --index "$SLURM_ARRAY_TASK_ID" "${@:3}" &&
+        exit
+done
+exit 1

@@ -48,7 +48,7 @@ def long_training():
 
 @pytest.fixture(scope="session")
 def undisturbed(tmp_path_factory, long_training):
-    """runs.csv of the study that the tests of kills and of SLURM must reproduce."""
+    """runs.csv of the study that the tests of kills must reproduce."""
     folder = tmp_path_factory.mktemp("undisturbed")
     pcmpi("run", write_switched_study(folder, **long_training), "-o", folder / "out")
     return (folder / "out" / "runs.csv").read_text()

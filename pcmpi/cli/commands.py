@@ -32,7 +32,6 @@ Changes = Annotated[
     Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-SITE_HELP = "A site profile; see hpc/sites."
 
 
 def _planned(source: str, output: Path, changes: list[str] | None) -> "PlannedStudy":
@@ -69,7 +68,7 @@ def run(
 def submit(
     study: StudySource,
     output: Output,
-    site: Annotated[Path, Option(help=SITE_HELP)],
+    site: Annotated[Path, Option(help="A site profile. pcmpi doctor writes a first one.")],
     changes: Changes = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the scripts and the cost.")] = False,
 ) -> None:
@@ -80,8 +79,8 @@ def submit(
     from pcmpi.study import preparation
 
     profile, planned = Site.read(site), _planned(study, output, changes)
-    submission = Submission(planned, profile, ask_slurm=not dry_run)
     preparation.check(planned, disk=not dry_run)
+    submission = Submission(planned, profile, dry_run)
     if dry_run:
         print(*submission.scripts, sep="\n")
     display.introduce(planned)
@@ -109,17 +108,21 @@ def train(
 
 
 @app.command()
-def status(folder: Folder, as_json: AsJson = False) -> None:
-    """Show each task's state, and for a failure its cause and log."""
+def status(
+    folder: Folder,
+    as_json: AsJson = False,
+    everything: Annotated[bool, Option("--all", help="List every unfinished task.")] = False,
+) -> None:
+    """Show how far a study is, the causes of failures, and at the end its result."""
     from pcmpi.cli import display
-    from pcmpi.launch.status import statuses
+    from pcmpi.launch.status import Survey
     from pcmpi.store.plan import Plan
 
-    found = statuses(Plan.read(folder))
+    survey = Survey(Plan.read(folder))
     if as_json:
-        print(json.dumps([dataclasses.asdict(status) for status in found], indent=1))
+        print(json.dumps([dataclasses.asdict(status) for status in survey.statuses()], indent=1))
     else:
-        display.show_statuses(found)
+        display.show_status(survey, everything)
 
 
 @app.command()
@@ -133,16 +136,17 @@ def cancel(folder: Folder) -> None:
 
 @app.command()
 def doctor(
-    site: Annotated[Path | None, Option(help=f"{SITE_HELP} Runs a tiny job there.")] = None,
+    site: Annotated[
+        Path | None, Option(help="A site profile to try in a tiny job, or to write if it is new.")
+    ] = None,
     folder: Annotated[Path, Option("--output", "-o", help="Where studies will go.")] = Path(),
     wait: Annotated[float, Option(help="Seconds to wait for the job.")] = 600,
 ) -> None:
-    """Check MPI, its launcher and the file system."""
+    """Check MPI, its launcher and the file system. On a cluster, write or check a site profile."""
     from pcmpi.launch.doctor import checks
-    from pcmpi.launch.slurm.site import Site
 
     healthy = True
-    for name, check in checks(folder, Site.read(site) if site else None, wait).items():
+    for name, check in checks(folder, site, wait).items():
         try:
             print(f"ok      {name}: {check()}", flush=True)
         except InputError as error:

@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from pcmpi.launch.status import State, Status, statuses
+from pcmpi.launch.status import State, Status, Survey
 from pcmpi.store.plan import OUTPUT_KINDS, Plan
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pcmpi.study.planning import PlannedStudy
 
 _DETAILED_PROBLEMS = 12
+_SUMMARY_LINES = 5
 
 
 def _table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -47,6 +48,19 @@ def introduce(planned: "PlannedStudy") -> None:
 
 def conclude(plan: Plan) -> bool:
     """Print the results and any failures. True if the study is complete."""
+    _show_results(plan, _DETAILED_PROBLEMS)
+    unfinished = [status for status in Survey(plan).statuses() if status.state != "done"]
+    for status in unfinished:
+        if status.state == "failed":
+            print(f"error: {_failure(status)}", file=sys.stderr)
+    if unfinished:
+        print(
+            f"{len(unfinished)} tasks are unfinished; run the same command again.", file=sys.stderr
+        )
+    return not unfinished
+
+
+def _show_results(plan: Plan, detailed_problems: int) -> None:
     from pcmpi.analysis import Study
     from pcmpi.analysis.comparisons import compare, tally
     from pcmpi.analysis.labels import leading
@@ -59,7 +73,7 @@ def conclude(plan: Plan) -> bool:
         if rows.empty:
             continue
         rivals = list(rows["against"].unique())
-        if rows["problem"].nunique() <= _DETAILED_PROBLEMS:
+        if rows["problem"].nunique() <= detailed_problems:
             lines = [
                 [problem, f"{cells['mean'].iloc[0]:.6g}"]
                 + [
@@ -79,42 +93,43 @@ def conclude(plan: Plan) -> bool:
         _table(f"{ours}, by rank-sum test at 0.05", headings, counts)
     if (plan.root / "report.html").exists():
         print(f"Report: {plan.root / 'report.html'}")
-    unfinished = [status for status in statuses(plan) if status.state != "done"]
-    for status in unfinished:
-        if status.state == "failed":
-            print(f"error: {_failure(status)}", file=sys.stderr)
-    if unfinished:
-        print(
-            f"{len(unfinished)} tasks are unfinished; run the same command again.", file=sys.stderr
-        )
-    return not unfinished
 
 
-def show_statuses(found: Sequence[Status]) -> None:
-    states = get_args(State)
+def show_status(survey: Survey, everything: bool) -> None:
+    found = survey.statuses()
     counts = Counter((status.stage, status.state) for status in found)
+    states = [state for state in get_args(State) if any(s.state == state for s in found)]
     stages = [stage for stage in OUTPUT_KINDS if any(status.stage == stage for status in found)]
-    _table(
-        "Tasks",
-        ["stage", *states],
-        [[s, *(counts[s, state] or "" for state in states)] for s in stages],
-    )
-    rows = [
-        (
-            s.task,
-            s.state,
-            f"{s.progress:.0%}",
-            timedelta(seconds=round(s.seconds_left)) if s.seconds_left else "",
-            s.job,
-        )
-        for s in sorted(found, key=lambda status: status.state not in ("running", "failed"))
-        if s.state != "done"
-    ]
-    if rows:
-        _table("Unfinished", ["task", "state", "progress", "time left", "job"], rows)
-    for status in found:
-        if status.state == "failed":
-            print(_failure(status))
+    rows = [[stage, *(counts[stage, state] or "" for state in states)] for stage in stages]
+    _table("Tasks", ["stage", *states], rows)
+    if states == ["done"]:
+        _show_results(survey.plan, _DETAILED_PROBLEMS * everything)
+        return
+    limit = None if everything else _SUMMARY_LINES
+    listed = [s for s in found if s.state == "running" or (everything and s.state != "done")]
+    listed.sort(key=lambda status: (status.state != "running", -(status.seconds_left or 0)))
+    if listed:
+        title = "Unfinished" if everything else "Running longest"
+        headings = ["task", "state", "progress", "time left", "job"]
+        _table(title, headings, map(_progress_row, listed[:limit]))
+    failed = [status for status in found if status.state == "failed"]
+    for status in failed[:limit]:
+        print(_failure(status))
+    if len(failed[:limit]) < len(failed):
+        print(f"{len(failed) - _SUMMARY_LINES} more failed; --all lists them.")
+    if reasons := Counter(s.cause for s in found if s.state == "queued" and s.cause):
+        print("Queued tasks wait for:", ", ".join(f"{why} ({n})" for why, n in reasons.items()))
+    if "submitted" in states:
+        print(f"The state of some jobs is unknown, as {survey.queue.silence}.")
+    elif not {"running", "queued"} & set(states):
+        print("Nothing is running or queued. Run or submit the study again to finish it.")
+    elif "waiting" in states and survey.placements:
+        print("The waiting tasks are not queued. Submit the study again to add them.")
+
+
+def _progress_row(status: Status) -> Sequence[object]:
+    left = timedelta(seconds=round(status.seconds_left)) if status.seconds_left else ""
+    return status.task, status.state, f"{status.progress:.0%}", left, status.job
 
 
 def describe_submission(submission: "Submission", disk: int, dry_run: bool) -> None:
@@ -124,20 +139,20 @@ def describe_submission(submission: "Submission", disk: int, dry_run: bool) -> N
         return
     rows = [
         (
-            a.stage,
+            ", ".join(a.stages),
             sum(map(len, a.elements)),
             len(a.elements),
             a.ranks,
             a.cpus,
             a.minutes,
-            f"{a.cpu_hours:,.1f}",
+            f"{a.cpu_hours:,.2f}",
         )
         for a in arrays
     ]
     headings = ["stage", "tasks", "jobs", "ranks", "CPUs a rank", "minutes", "CPU-hours"]
     _table("Would queue" if dry_run else "Queued", headings, rows)
     hours = sum(array.cpu_hours for array in arrays)
-    print(f"CPU-hours requested: {hours:,.1f}. Disk needed: about {disk / 1e6:,.0f} MB.")
+    print(f"CPU-hours requested: {hours:,.2f}. Disk needed: about {disk / 1e6:,.0f} MB.")
 
 
 def _failure(status: Status) -> str:

@@ -11,7 +11,9 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 
 def core_count() -> int:
     """The cores that this process may use, which a scheduler may have narrowed."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # Not every cluster confines a job to the CPUs that it was given.
+    return min(cores or 1, int(os.environ.get("SLURM_CPUS_ON_NODE", MAX_WORKERS)))
 
 
 def process_count(workers: int) -> int:

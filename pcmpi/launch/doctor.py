@@ -1,58 +1,42 @@
 """Checks of MPI, its launcher, the file system and, given a site, a real job."""
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from pcmpi.core.errors import InputError
-from pcmpi.launch import mpiexec
-from pcmpi.launch.ranks import world
-from pcmpi.launch.runner import print_failure
-from pcmpi.launch.slurm import commands
-from pcmpi.launch.slurm.arrays import JobArray
-from pcmpi.launch.slurm.ledger import Ledger
+from pcmpi.launch import greeting, mpiexec
+from pcmpi.launch.slurm import trial
+from pcmpi.launch.slurm.discovery import FirstProfile
+from pcmpi.launch.slurm.queue import is_installed
 from pcmpi.launch.slurm.site import Site
-from pcmpi.launch.slurm.submission import Executor
-from pcmpi.launch.status import last_words
 from pcmpi.problems.catalogue import problem
 from pcmpi.store import files
 
-_GREETING = "ranks greeted each other"
 
-
-def checks(folder: Path, site: Site | None, patience: float) -> dict[str, Callable[[], str]]:
+def checks(folder: Path, profile: Path | None, patience: float) -> dict[str, Callable[[], str]]:
     """By name, calls that say what they found or raise InputError."""
     found: dict[str, Callable[[], str]] = {
-        "MPI library": lambda: mpiexec.find_mpiexec()[1],
+        "MPI library": mpiexec.mpi_library,
         "file system": partial(_file_system, folder),
         "kernels": _kernels,
     }
-    if site:
-        return found | {"SLURM job": partial(_job, folder, site, patience)}
-    return found | {"mpiexec": _launcher}
-
-
-def greet(folder: Path | None = None) -> None:
-    """Run by two ranks."""
-    try:
-        ranks = world(2)
-        if folder:
-            files.write_json(folder / f"rank{ranks.rank}.json", {})
-        ranks.Barrier()
-        print(f"2 {_GREETING}", flush=True)
-    except Exception as error:
-        print_failure(error)
-        os._exit(1)
+    if profile is None:
+        hint = "found; pcmpi doctor --site NEW.toml writes a profile for it"
+        return found | {"mpiexec": _launcher} | ({"Slurm": lambda: hint} if is_installed() else {})
+    if profile.exists():
+        return found | {"SLURM job": partial(_job, folder, Site.read(profile), patience)}
+    if not is_installed():
+        raise InputError(f"there is no {profile}, and no Slurm here to write one for")
+    return found | {"site profile": partial(_first_profile, folder, profile, patience)}
 
 
 def _launcher() -> str:
     launcher = mpiexec.safest_launcher()
-    program = [sys.executable, "-c", f"from {__name__} import greet; greet()"]
+    program = [sys.executable, "-m", greeting.__name__]
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         try:
             status = mpiexec.run_ranks(2, program, output, timeout=120)
@@ -60,7 +44,7 @@ def _launcher() -> str:
             raise InputError(f"{launcher} did not start two ranks in two minutes") from error
         output.seek(0)
         said = " ".join(output.read().split())
-    if status or _GREETING not in said:
+    if status or greeting.WORDS not in said:
         raise InputError(
             f"{launcher} does not suit the MPI library that mpi4py loads: {said[:300]}"
         )
@@ -91,23 +75,18 @@ def _kernels() -> str:
 
 
 def _job(folder: Path, site: Site, patience: float) -> str:
-    resources = site.resources_for("train", "")
     with _scratch_in(folder) as scratch:
-        ledger = Ledger(Path(scratch))
-        executor = Executor(ledger.folder, site, JobArray("train", resources, 2, 1, 5, [[]]))
-        (job,) = executor.queue([partial(greet, Path(scratch))])
-        ledger.add({"doctor": job})
-        deadline = time.monotonic() + patience
-        try:
-            while ledger.active():
-                if time.monotonic() > deadline:
-                    raise InputError(
-                        f"job {job} is still {commands.queue()[job].state}; it is cancelled"
-                    )
-                time.sleep(1)
-        finally:
-            ledger.cancel()
-        log = ledger.log(job)
-        if len(list(Path(scratch).glob("rank*.json"))) != 2 or _GREETING not in log.read_text():
-            raise InputError(f"job {job} failed: {last_words(log)}")
-    return f"job {job} joined 2 ranks with --mpi={site.mpi}, and both wrote to {folder}"
+        return trial.run(Path(scratch), site, patience)
+
+
+def _first_profile(folder: Path, path: Path, patience: float) -> str:
+    profile = FirstProfile()
+    try:
+        outcome = profile.settle_by_trying(lambda site: _job(folder, site, patience))
+    except InputError as error:
+        profile.unknown.insert(0, f"A working job: {error}")
+        files.write_bytes(path, profile.text().encode())
+        raise InputError(f"{error}; {path} has what is known, to be corrected by hand") from error
+    files.write_bytes(path, profile.text().encode())
+    unknown = "".join(f"\n        not known: {line}" for line in profile.unknown)
+    return f"wrote {path}; {outcome}{unknown}"

@@ -1,6 +1,7 @@
 """Starting MPI ranks on this machine, with as few open ports as the launcher allows."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ from typing import IO, Any
 
 from pcmpi.core.errors import InputError
 from pcmpi.core.machine import child_environment
+from pcmpi.launch.slurm.queue import IDENTITY
 from pcmpi.rollouts.process_group import ProcessGroup
 
 NO_MPI = "no MPI library was found; load your cluster's MPI module, or pip install 'mpich<5'"
@@ -30,26 +32,36 @@ _OPEN_MPI = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "PRTE_MCA_hwloc_default_binding_policy": "none",
 }
+_AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"}
+_OF_A_JOB = re.compile(r"SLURM_(?!CONF)|(I_MPI_)?HYDRA_|PMIX?_|(OMPI|PRTE)_MCA_(plm|ras|ess)")
+"""Variables that would have a launcher ask Slurm for ranks, or have ranks join srun's."""
 
 
-def find_mpiexec() -> tuple[str, str]:
-    """The launcher and the MPI library's name. Raises InputError if either is missing."""
+def mpi_library() -> str:
+    """The name and version of what mpi4py loads. Raises InputError if there is none."""
     ask = (
         "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI;"
         "name, version = MPI.get_vendor(); print(name, '.'.join(map(str, version)))"
     )
-    library = subprocess.run(
-        [sys.executable, "-c", ask], capture_output=True, text=True, check=False
-    )
+    library = subprocess.run([sys.executable, "-c", ask], capture_output=True, text=True)
     if library.returncode:
         raise InputError(NO_MPI)
+    return library.stdout.strip()
+
+
+def find_mpiexec() -> tuple[str, str]:
+    """The launcher and the MPI library's name. Raises InputError if they cannot start ranks."""
+    library = mpi_library()
+    if library.startswith("Open MPI") and not os.geteuid() and not os.environ.keys() >= _AS_ROOT:
+        settings = " and ".join(f"{name}=1" for name in sorted(_AS_ROOT))
+        raise InputError(f"Open MPI's mpiexec refuses root; run as another user, or set {settings}")
     # An MPI wheel in the environment is the library that mpi4py loads, so its launcher comes first.
     launcher = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or shutil.which(
         "mpiexec"
     )
     if launcher is None:
         raise InputError("no mpiexec was found; load your MPI's module, or pip install 'mpich<5'")
-    return launcher, library.stdout.strip()
+    return launcher, library
 
 
 def safest_launcher() -> str:
@@ -66,12 +78,9 @@ def listens(launcher: str) -> bool:
 
 def mpi_environment() -> dict[str, str]:
     """For an mpiexec whose ranks all stay on this machine, even inside a SLURM job."""
-    ours = {
-        k: v
-        for k, v in child_environment().items()
-        if not k.startswith("SLURM_") or k == "SLURM_CONF"
-    }
-    return _OPEN_MPI | ours | NO_NETWORK
+    ours = {k: v for k, v in child_environment().items() if not _OF_A_JOB.match(k)}
+    job = {f"PCMPI_{name}": os.environ[name] for name in IDENTITY if name in os.environ}
+    return _OPEN_MPI | ours | job | NO_NETWORK
 
 
 def run_ranks(
@@ -114,7 +123,7 @@ def _rank_script(words: list[str], environment: dict[str, str], group: int) -> s
     exports = [
         f"export {name}={shlex.quote(value)}"
         for name, value in environment.items()
-        if name.isascii() and name.isidentifier() and not name.startswith("PMI_")
+        if name.isascii() and name.isidentifier()
     ]
     # The pause lets gforker pass on the rank's last words.
     return "\n".join([*exports, f"{shlex.join(words)} || {{ sleep 0.2; kill -KILL -{group}; }}\n"])

@@ -53,19 +53,21 @@ def train_tasks(
     runner: Runner,
     tasks: Sequence[Task],
     communicator: "MPI.Intracomm",
-    side_by_side: bool = False,
-    before_abort: Callable[[Task], None] = lambda task: None,
+    skip_taken: bool = False,
+    before_abort: Callable[[Task], object] = lambda task: None,
 ) -> None:
     """Train those of the tasks that are not done. An error in any rank ends all ranks at once.
 
-    With ``side_by_side`` other teams go through the same list, and a claimed task is passed over.
+    With ``skip_taken``, a task that another team has claimed or failed at is passed over.
     """
+    from mpi4py import MPI
+
     team, root = Team(communicator), runner.planned.plan.root
     for task in tasks:
         claim = None
         try:
-            if team.rank == 0 and not (side_by_side and task_state(root, task).failure()):
-                with suppress(*[ClaimError] * side_by_side):
+            if team.rank == 0 and not (skip_taken and task_state(root, task).failure()):
+                with suppress(*[ClaimError] * skip_taken):
                     claim = runner.claim(task)
             if team.gather([claim is not None]).any():
                 train(runner.job(task, claim), team)
@@ -75,7 +77,10 @@ def train_tasks(
             # A rank that merely returned would leave the others waiting for ever.
             try:
                 print_failure(error)
-                if isinstance(error, Exception) and not isinstance(error, ClaimError):
+                # A lost peer is no fault of the task, which a requeued job should try again.
+                if isinstance(error, Exception) and not isinstance(
+                    error, ClaimError | MPI.Exception
+                ):
                     runner.record_failure(task, error)
                     before_abort(task)
             finally:
@@ -105,7 +110,7 @@ def main(root: str, log: str, launcher: str, teams: str, *keys: str) -> None:
         workers.start()
         everyone = world(int(teams) * tasks[0].ranks)
         mine = everyone.Split(everyone.rank // tasks[0].ranks)
-        train_tasks(Runner(planned, workers, Path(log)), tasks, mine, side_by_side=True)  # type: ignore[arg-type]
+        train_tasks(Runner(planned, workers, Path(log)), tasks, mine, skip_taken=True)  # type: ignore[arg-type]
     Team(everyone).wait()
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pcmpi.core.errors import InputError
 from pcmpi.core.registry import load
-from pcmpi.launch.slurm import commands
+from pcmpi.launch.slurm.queue import job_runs, this_job
 from pcmpi.rollouts.workers import Workers
 from pcmpi.store.claims import Claim, ClaimError, Owner, TaskState
 from pcmpi.store.files import remove_leftovers
@@ -24,7 +24,7 @@ _STAGES = {
 
 
 def task_state(root: Path, task: Task) -> TaskState:
-    return TaskState(root, task.key, commands.job_runs)
+    return TaskState(root, task.key, job_runs)
 
 
 def cause_of(error: BaseException) -> str:
@@ -45,7 +45,7 @@ class Runner:
     def claim(self, task: Task) -> Claim | None:
         """The claim, unless the task is done. Raises ClaimError if another process is on it."""
         plan = self.planned.plan
-        claim = task_state(plan.root, task).claim(Owner.this_process(*commands.this_job()))
+        claim = task_state(plan.root, task).claim(Owner.this_process(*this_job()))
         snapshot = plan.snapshot()
         if snapshot.is_done(task) or (task.stage == "validate" and not snapshot.available(task)):
             claim.release()

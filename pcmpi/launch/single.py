@@ -3,7 +3,7 @@
 from pcmpi.core.errors import InputError, suggest
 from pcmpi.launch.ranks import abort, train_tasks, world
 from pcmpi.launch.runner import Runner, print_failure, task_state
-from pcmpi.launch.slurm.signals import pausing_on_signals
+from pcmpi.launch.slurm.signals import Pause
 from pcmpi.pbt.team import Team
 from pcmpi.problems.catalogue import problem as problem_named
 from pcmpi.rollouts.workers import Workers
@@ -49,7 +49,7 @@ def find_scenario(
 
 def train_one(planned: PlannedStudy, task: Task) -> bool:
     """Run by every rank. True on the one that should speak."""
-    with pausing_on_signals() as must_pause, Workers(task.rl_workers) as workers:
+    with Pause() as pause, Workers(task.rl_workers) as workers:
         ranks = world(task.ranks)
         if ranks.rank == 0:
             try:
@@ -60,5 +60,6 @@ def train_one(planned: PlannedStudy, task: Task) -> bool:
                 print_failure(error)
                 abort()
         Team(ranks).wait()
-        train_tasks(Runner(planned, workers, must_pause=must_pause), [task], ranks)
+        runner = Runner(planned, workers, must_pause=pause.is_requested)
+        train_tasks(runner, [task], ranks, before_abort=lambda _: pause.requeue_if_interrupted())
     return ranks.rank == 0

@@ -38,7 +38,8 @@ class PlannedStudy:
         stored = Plan.read(root)
         planned = plan_study(load_study(root / STUDY_FILE), root, probing)
         if planned.plan.tasks != stored.tasks:
-            raise InputError(f"files that the study in {root} uses have changed; start it again")
+            cause = "".join(f" ({change})" for change in planned.versions.changes[:1])
+            raise InputError(f"files that {root} uses have changed{cause}; start the study again")
         return planned
 
     def design(self, task: Task) -> Design:

@@ -20,7 +20,7 @@ def roles(processes):
                 found["launcher"].append(process)
             elif "workers.serve" in " ".join(words):
                 found["worker"].append(process)
-            elif {"pcmpi.launch.ranks", "submitit.core._submit"} & set(words[:4]):
+            elif {"pcmpi.launch.ranks", "pcmpi.launch.slurm"} & set(words[:4]):
                 found["rank"].append(process)
     return found
 

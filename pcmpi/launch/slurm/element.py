@@ -1,63 +1,76 @@
 """What one element of a job array runs, in each process that srun starts."""
 
 import os
-from dataclasses import dataclass
+from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 from pcmpi.launch.ranks import train_tasks, world
 from pcmpi.launch.runner import Runner, print_failure, task_state
-from pcmpi.launch.slurm import commands
-from pcmpi.launch.slurm.ledger import Ledger
-from pcmpi.launch.slurm.signals import pausing_on_signals, requeue
+from pcmpi.launch.slurm.ledger import Entry, Ledger, array_of
+from pcmpi.launch.slurm.queue import this_job
+from pcmpi.launch.slurm.signals import Pause
+from pcmpi.pbt.team import Team
 from pcmpi.rollouts.workers import Workers
+from pcmpi.store.claims import ClaimError
 from pcmpi.store.plan import Task
 from pcmpi.study.job import Paused
 from pcmpi.study.planning import PlannedStudy
 
 
-@dataclass(frozen=True)
-class Element:
-    root: Path
-    keys: tuple[str, ...]
-    workers: int
-    warning_seconds: int
-    max_requeues: int
+def main(path: Path) -> None:
+    try:
+        entry = Entry.read(path)
+        # The array may have been withdrawn, or queued twice because sbatch's answer was lost.
+        if entry is None or entry.id not in ("", array_of(this_job().id)):
+            return
+        if _run(entry, path.parents[1]):
+            return
+    except Exception as error:
+        print_failure(error)
+    # A normal exit would wait in MPI_Finalize for the other ranks.
+    os._exit(1)
 
-    def __call__(self) -> None:
-        try:
-            succeeded = self._run()
-        except Exception as error:
-            print_failure(error)
-            succeeded = False
-        if not succeeded:
-            # Without MPI's own farewell, which would wait for the other ranks.
-            os._exit(1)
 
-    def _run(self) -> bool:
-        with (
-            pausing_on_signals(self.warning_seconds, self.max_requeues) as must_pause,
-            Workers(self.workers) as workers,
-        ):
-            planned = PlannedStudy.open(self.root)
-            log = Ledger(self.root).log(commands.this_job()[0], os.environ["SLURM_PROCID"])
-            runner = Runner(planned, workers, log, must_pause)
-            # The study may have been narrowed since. A task that failed waits for the next submit.
-            tasks = [planned.plan.tasks[key] for key in self.keys if key in planned.plan.tasks]
-            tasks = [task for task in tasks if not task_state(self.root, task).failure()]
-            if tasks and tasks[0].stage == "train":
-                self._train(runner, tasks)
-                return True
-            results = []
-            for task in tasks:
-                if must_pause():
-                    raise Paused
-                results.append(runner.run(task))
-            return all(results)
+def _run(entry: Entry, root: Path) -> bool:
+    """Gives False if a task failed."""
+    rank, index = os.environ["SLURM_PROCID"], int(os.environ.get("SLURM_ARRAY_TASK_ID", 0))
+    with (
+        Pause(entry.warning_seconds, entry.max_requeues) as pause,
+        Workers(entry.workers) as workers,
+    ):
+        planned = PlannedStudy.open(root, probing=rank == "0")
+        # Only now does the search path, which workers inherit, hold the study's modules.
+        workers.start()
+        runner = Runner(planned, workers, Ledger(root).log(this_job().id, rank), pause.is_requested)
+        # The study may have been changed since.
+        tasks = [task for key in entry.elements[index] if (task := planned.plan.tasks.get(key))]
+        if training := [task for task in tasks if task.stage == "train"]:
+            _train(runner, training, entry.ranks, pause, last=tasks[-1])
+        for task in tasks[len(training) :] if rank == "0" else ():
+            if pause.is_requested():
+                raise Paused
+            # A task that failed waits for the next submit, and a claimed one is left to its owner.
+            if not task_state(root, task).failure():
+                with suppress(ClaimError):
+                    if not runner.run(task) and pause.is_requested():
+                        raise Paused
+        return rank != "0" or not any(task_state(root, task).failure() for task in tasks)
 
-    def _train(self, runner: Runner, tasks: list[Task]) -> None:
-        def save_the_rest(failed: Task) -> None:
-            if failed != tasks[-1]:
-                requeue(self.max_requeues)
 
-        runner.workers.start()
-        train_tasks(runner, tasks, world(tasks[0].ranks), before_abort=save_the_rest)
+def _train(runner: Runner, tasks: list[Task], size: int, pause: Pause, last: Task) -> None:
+    def save_the_rest(failed: Task) -> None:
+        if not pause.requeue_if_interrupted() and failed != last:
+            pause.requeue()
+
+    everyone = world(size)
+    from mpi4py import MPI
+
+    # Only a tight limit on jobs puts scenarios with fewer ranks into this one.
+    for ranks, group in groupby(tasks, key=lambda task: task.ranks):
+        team = everyone.Split(everyone.rank < ranks)
+        if everyone.rank < ranks:
+            train_tasks(runner, list(group), team, skip_taken=True, before_abort=save_the_rest)  # type: ignore[arg-type]
+        Team(everyone).wait()
+    # The other ranks can now leave, while the first goes on to later stages.
+    MPI.Finalize()
