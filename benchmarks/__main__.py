@@ -8,10 +8,11 @@ from pcmpi.core.machine import ONE_THREAD
 
 SPEED = ("steps", "learner", "overheads", "multitask", "minimize", "reporting")
 QUALITY = ("tuning", "competition", "constraints", "transfer", "twins")
+NAMES = (*SPEED, *QUALITY, "cluster")
 
 os.environ.update(ONE_THREAD)
 for name in sys.argv[1:] or SPEED:
-    if name not in SPEED + QUALITY:
-        sys.exit(f"choose from {', '.join(SPEED + QUALITY)}")
+    if name not in NAMES:
+        sys.exit(f"choose from {', '.join(NAMES)}")
     print(f"\n== {name}", flush=True)
     importlib.import_module(f"benchmarks.{name}").main()
