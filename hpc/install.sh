@@ -4,7 +4,7 @@
 #   module load Python OpenMPI
 #   hpc/install.sh "$HOME/pcmpi-env"
 #
-# Jobs then need no network. Put the same "module load" line in your site profile.
+# Jobs then need no network. "pcmpi doctor" copies the loaded modules into your site profile.
 set -euo pipefail
 
 target=${1:?"usage: hpc/install.sh ENVIRONMENT_FOLDER"}
@@ -19,4 +19,4 @@ fi
 "$target/bin/pip" install --no-cache-dir --no-binary mpi4py --constraint "$checkout/constraints.txt" mpi4py
 "$target/bin/pip" install --constraint "$checkout/constraints.txt" "$checkout"
 
-echo "Installed. Check it with: $target/bin/pcmpi doctor --site YOUR_SITE.toml"
+echo "Installed. Write a site profile with: $target/bin/pcmpi doctor --site my-site.toml"
