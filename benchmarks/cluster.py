@@ -11,8 +11,10 @@ import time
 from pathlib import Path
 
 import pandas as pd
+import tomli_w
 
 from benchmarks.harness import PAIRS, PCMPI
+from pcmpi.core.settings import merged, read_toml
 from pcmpi.launch.slurm.commands import slurm
 from pcmpi.launch.slurm.ledger import Ledger
 
@@ -35,9 +37,11 @@ def accounts(ledger: Ledger) -> pd.DataFrame:
         if "." not in job:
             spent = sum(float(part) * 60**k for k, part in enumerate(clock.split(":")[::-1]))
             minutes = (int(cpus) * int(limit), int(cpus) * int(elapsed) / 60, spent / 60)
-            rows.append((name, 1, *minutes))
-    table = pd.DataFrame(rows, columns=["array", "starts", "requested", "held", "spent"])
-    table = table.groupby("array", sort=False).sum()
+            rows.append((name, job, 1, *minutes))
+    table = pd.DataFrame(rows, columns=["array", "job", "starts", "requested", "held", "spent"])
+    # A requeued job counts as one request.
+    table.loc[table.duplicated("job"), "requested"] = 0
+    table = table.drop(columns="job").groupby("array", sort=False).sum()
     table.loc["all"] = table.sum()
     return table.assign(ratio=table["requested"] / table["spent"])
 
@@ -56,8 +60,11 @@ def main() -> None:
             time.sleep(5)  # Accounting lags behind the queue.
             print(accounts(ledger).round(1).to_string(), flush=True)
 
-        out = Path(folder, "full")
-        seconds = seconds_of("submit", "full", "-o", out, "--site", "site.toml")
+        # The jobs are held, since on a simulated cluster they would take the login host's cores.
+        out, held = Path(folder, "full"), Path(folder, "held.toml")
+        changes = {"sbatch": {"hold": True}, "resources": {"train": {"pack": 1}}}
+        held.write_text(tomli_w.dumps(merged(read_toml(Path("site.toml")), changes)))
+        seconds = seconds_of("submit", "full", "-o", out, "--site", held)
         try:
             glances = [seconds_of("status", out) for _ in range(PAIRS)]
         finally:

@@ -54,7 +54,7 @@ def test_a_request_is_between_two_and_three_times_the_estimate(seconds, minimum)
     (array,) = job_arrays(tasks, lambda task: work, Site(min_minutes=minimum))
     needed = 133 * 4 * work.seconds(1) / 3600
     assert array.cpu_hours >= 2 * needed
-    assert array.cpu_hours <= 3.3 * needed or len(array.elements) == 1
+    assert array.cpu_hours <= 3 * needed or len(array.elements) == 1
 
 
 @pytest.mark.parametrize(

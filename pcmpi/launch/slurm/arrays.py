@@ -13,8 +13,8 @@ from pcmpi.study.durations import Work
 
 _MARGIN = 2.0
 """Time is asked for as this multiple of the estimate. A job that runs out requeues itself."""
-_START_MINUTES = 1.0
-"""For starting, and for the time limit's warning, which Slurm sends up to 30 s early."""
+_SPARE_MINUTES = 1.5
+"""At least, for starting and for the time limit's warning, which Slurm sends up to 30 s early."""
 _UNESTIMATED_MINUTES = 60
 _MOST_CPUS: dict[Stage, int] = {"validate": 4, "tune": 2, "test": 8, "report": 1}
 _MOST_ARRAYS = 8
@@ -176,7 +176,7 @@ def _arrays(group: _Group, count: int, site: Site) -> list[JobArray]:
     ]
     longest = max(load for load, *_ in loads)
     if not group.resources.minutes:
-        longest = max(longest + _START_MINUTES, site.min_minutes)
+        longest = max(longest, longest / _MARGIN + _SPARE_MINUTES, site.min_minutes)
     minutes = min(math.ceil(longest), site.max_minutes)
     whole, size = (
         JobArray(group.resources, group.ranks, group.workers, minutes, []),
