@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# Three processes suit two cores, since the tests of the cluster mostly wait.
+PYTEST_OPTIONS := --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 
 .PHONY: demo test lint lowest soak benchmarks
 
@@ -8,7 +10,7 @@ demo: $(INSTALLED)
 	$(BIN)/pcmpi run demo -o runs/demo
 
 test: $(INSTALLED)
-	tests/isolated $(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+	tests/isolated $(BIN)/pytest $(PYTEST_OPTIONS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -21,7 +23,8 @@ lowest: $(INSTALLED)
 	$(BIN)/uv venv --clear --python $(BIN)/python .venv/lowest
 	$(BIN)/uv pip install --python .venv/lowest --resolution lowest-direct --editable ".[mpich,gym]"
 	$(BIN)/uv pip install --python .venv/lowest hypothesis pip pytest pytest-xdist setuptools
-	tests/isolated .venv/lowest/bin/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+	$(BIN)/uv pip install --python .venv/lowest --no-deps stable-baselines3
+	tests/isolated .venv/lowest/bin/pytest $(PYTEST_OPTIONS)
 
 soak: $(INSTALLED)
 	tests/isolated $(BIN)/python -m tests.soak

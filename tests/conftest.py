@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 import subprocess
@@ -29,11 +30,26 @@ def workers():
 
 
 @pytest.fixture(scope="session")
-def finished(tmp_path_factory):
-    """The tiny study, run once. Tests that change it take a copy."""
-    folder = tmp_path_factory.mktemp("finished")
-    pcmpi("run", write_study(folder), "-o", folder / "out")
-    return folder / "out"
+def once(tmp_path_factory):
+    """Fills a folder once for all of pytest's processes, and gives the study that is in it."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def study(name, fill):
+        with (base / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (base / name).exists():
+                (base / name).mkdir()
+                fill(base / name)
+        return base / name / "out"
+
+    return study
+
+
+@pytest.fixture(scope="session")
+def finished(once):
+    """The tiny study. Tests that change it take a copy."""
+    return once("finished", lambda folder: pcmpi("run", write_study(folder), "-o", folder / "out"))
 
 
 @pytest.fixture

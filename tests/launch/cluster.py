@@ -20,13 +20,16 @@ TRAINING = "train/de/td3-bowl"
 SITE = {"min_minutes": 30, "resources": {"train": {"nodes": 2}}}
 
 
+def require_cluster():
+    system = os.environ.get("PCMPI_TESTCLUSTER_SYSTEM", "/var/cache/pcmpi/testcluster")
+    if os.geteuid() or not Path(system, "etc/pcmpi-testcluster").exists():
+        pytest.skip("needs root, and hpc/testcluster install")
+
+
 class Cluster:
     """Its hosts share ``folder``. ``environment`` is what every command's shell has set."""
 
     def __init__(self, folder):
-        system = os.environ.get("PCMPI_TESTCLUSTER_SYSTEM", "/var/cache/pcmpi/testcluster")
-        if os.geteuid() or not Path(system, "etc/pcmpi-testcluster").exists():
-            pytest.skip("needs root, and hpc/testcluster install")
         self.folder, self.out = folder, folder / "out"
         self.environment = {"PCMPI_CACHE_DIR": KERNELS}
         folder.chmod(0o755)
