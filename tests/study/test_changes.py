@@ -37,9 +37,9 @@ FILES = {
     "centre.txt": "1 2 3",
     "offset.txt": "0",
     "steering.py": "import dial\nclass Steady:\n    def start(self, search): pass\n"
-    "    def act(self, search): return dial.VALUE\n"
+    "    def act(self, search): return dial.VALUES\n"
     "    def feedback(self, parameters, gains): pass\n",
-    "dial.py": "VALUE = 0.5",
+    "dial.py": "import numpy\nVALUES = numpy.full((2, 1, 1), 0.5)",
 }
 CONTROLLERS = ["random", "steering:Steady"]
 
@@ -89,7 +89,7 @@ def test_a_changed_controller_is_tested_anew_and_a_noisy_objective_is_no_change(
         return [[row for row in rows if f",{name}," in row] for name in CONTROLLERS]
 
     before = results()
-    (folder / "dial.py").write_text("VALUE = 0.75")
+    (folder / "dial.py").write_text(FILES["dial.py"] + " + 0.25")
     assert "steering differs from the last run here in dial.py" in rerun(folder).stdout
     assert results()[0] == before[0]
     assert set(results()[1]).isdisjoint(before[1])

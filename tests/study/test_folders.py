@@ -93,7 +93,7 @@ def test_a_policy_to_start_from_cannot_choose_what_is_imported(tmp_path):
     (tmp_path / "bystander.py").write_text("open(__file__ + '.imported', 'w')")
     learner = {"shade_ils": {"start": str(path)}}
     study = write_study(tmp_path, training={"learners": ["shade_ils"]}, learner=learner)
-    assert "bystander" in pcmpi("run", study, "-o", tmp_path / "out", succeeds=False).stderr
+    assert "bystander" in pcmpi("run", study, "-o", "out", succeeds=False, cwd=tmp_path).stderr
     assert not list(tmp_path.glob("*.imported"))
 
 
