@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from scipy.cluster.hierarchy import DisjointSet
-
 from pcmpi.analysis.labels import SEEN_IN_TRAINING
 from pcmpi.controllers.adaptive import are_f_and_cr
 from pcmpi.core.errors import InputError
@@ -251,19 +249,16 @@ class Design:
 
 def _in_families(problems: list[Problem]) -> list[Problem]:
     """Problems that share a family's name, directly or through others, get all of its names."""
-    sets = DisjointSet()
+    linked: dict[str, frozenset[str]] = {}
     for member in problems:
-        for name in member.family_names:
-            sets.add(name)
-            sets.add(member.family)
-            sets.merge(member.family, name)
-    first: dict[str, tuple[str, frozenset[str]]] = {}
-    related = []
-    for member in problems:
-        if (root := sets[member.family]) not in first:
-            first[root] = (member.family, frozenset(sets.subset(root)))
-        related.append(member.changed(family=first[root][0], aliases=first[root][1]))
-    return related
+        names = member.family_names.union(*(linked.get(n, ()) for n in member.family_names))
+        linked |= dict.fromkeys(names, names)
+    first: dict[frozenset[str], str] = {}
+    return [
+        member.changed(family=first.setdefault(names, member.family), aliases=names)
+        for member in problems
+        for names in [linked[member.family]]
+    ]
 
 
 def _plain(values: dict[str, Any]) -> dict[str, Any]:
