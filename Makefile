@@ -34,5 +34,5 @@ benchmarks: $(INSTALLED)
 
 $(INSTALLED): setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[mpich,dev]"
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[mpich,dev]"
 	touch $@

@@ -188,7 +188,7 @@ def test_doctor_writes_a_profile_by_asking_and_trying(cluster):
     # This site refuses --mem, and has no plugin for MPICH.
     rules = 'for f; do :; done; grep -q -e --mem= "$f" && exit 1'
     cluster.wrap("sbatch", f'{rules}\nexec $real "$@"')
-    cluster.wrap("srun", 'printf "MPI plugin types are...\\n\\tpmix\\n\\tcray_shasta\\n"')
+    cluster.wrap("srun", 'printf "MPI plugin types are...\\n\\tpmix\\n"')
     said = cluster.pcmpi("doctor", "--site", "new.toml", succeeds=False)
     assert "failed with --mpi=pmix" in said
     assert "A working job" in (cluster.folder / "new.toml").read_text()

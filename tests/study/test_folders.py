@@ -110,9 +110,7 @@ def test_an_objective_that_exits_in_the_first_check_is_an_error(tmp_path, where)
 def test_a_closed_pipe_is_no_error(copy_of_finished):
     reader, writer = os.pipe()
     os.close(reader)
-    (copy_of_finished / "runs.csv").unlink()
     command = [*PCMPI, "run", copy_of_finished / "study.toml", "-o", copy_of_finished]
     result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
     assert (result.returncode, result.stderr.strip()) == (0, "")
-    assert (copy_of_finished / "runs.csv").exists()

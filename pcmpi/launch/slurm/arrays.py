@@ -178,8 +178,6 @@ def _arrays(group: _Group, count: int, site: Site) -> list[JobArray]:
     if not group.resources.minutes:
         longest = max(longest, longest / _MARGIN + _SPARE_MINUTES, site.min_minutes)
     minutes = min(math.ceil(longest), site.max_minutes)
-    whole, size = (
-        JobArray(group.resources, group.ranks, group.workers, minutes, []),
-        site.max_array_size,
-    )
+    whole = JobArray(group.resources, group.ranks, group.workers, minutes, [])
+    size = site.max_array_size
     return [replace(whole, elements=elements[k : k + size]) for k in range(0, count, size)]
