@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import platformdirs
@@ -24,6 +25,8 @@ def require_cluster():
     system = os.environ.get("PCMPI_TESTCLUSTER_SYSTEM", "/var/cache/pcmpi/testcluster")
     if os.geteuid() or not Path(system, "etc/pcmpi-testcluster").exists():
         pytest.skip("needs root, and hpc/testcluster install")
+    if sys.base_prefix == "/usr":
+        pytest.skip("the test cluster has its own /usr, so it cannot share this Python")
 
 
 class Cluster:
