@@ -9,7 +9,7 @@ from pcmpi.store.plan import PLAN_FILE, STUDY_FILE, VERSIONS_FILE, Plan
 
 _OWN_NAMES = (
     *(PLAN_FILE, STUDY_FILE, VERSIONS_FILE, "results.h5", "runs.csv", "report.html"),
-    *("figures", "tables", "variants", "logs/run.log", "slurm/jobs.json"),
+    *("figures", "tables", "variants", "logs/run.log"),
 )
 
 
