@@ -17,7 +17,7 @@ from benchmarks.harness import record
 from pcmpi.core.arrays import Floats
 from pcmpi.core.machine import core_count
 from pcmpi.problems.cec2017 import FUNCTIONS, cec2017
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 
 CASES = [
     ("CEC2017", 10, 30_100),

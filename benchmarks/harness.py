@@ -16,9 +16,9 @@ from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Floats
 from pcmpi.core.policy import initial_weights
 from pcmpi.core.problem import Problem
-from pcmpi.rollouts.tasks import ControlTask
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
+from pcmpi.tasks.protocol import ControlTask
 
 PAIRS = 5
 ERROR_FLOOR = 0.005

@@ -11,12 +11,12 @@ from stable_baselines3.common.logger import Logger
 import pcmpi
 import pcmpi.gym
 from benchmarks.harness import PAIRS, compare, policies, timed
+from pcmpi.learners.off_policy.settings import TD3Settings
 from pcmpi.learners.protocol import Context, Learner
-from pcmpi.learners.settings import TD3Settings
-from pcmpi.rollouts import episodes
-from pcmpi.rollouts.tasks import ControlTask
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
+from pcmpi.tasks import episodes
+from pcmpi.tasks.protocol import ControlTask
 
 PROBLEM = pcmpi.problem("cec2017:f12:d10")
 

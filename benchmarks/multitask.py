@@ -8,9 +8,9 @@ from benchmarks.harness import compare, policies, timed
 from pcmpi.core.registry import resolve
 from pcmpi.learners.protocol import Context
 from pcmpi.problems.cec2017 import FUNCTIONS, cec2017
-from pcmpi.rollouts.tasks import ControlTask
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
+from pcmpi.tasks.protocol import ControlTask
 
 
 def main() -> None:

@@ -9,15 +9,15 @@ import numpy as np
 
 from benchmarks.harness import footprint
 from pcmpi.analysis import Study
-from pcmpi.analysis.outputs import write_outputs
-from pcmpi.analysis.selection import leaders
-from pcmpi.rollouts.episodes import CURVE_POINTS
+from pcmpi.report.outputs import write_outputs
+from pcmpi.selection.standings import leaders
 from pcmpi.store import files
 from pcmpi.store.plan import OUTPUT_KINDS, Task
 from pcmpi.study import preparation
 from pcmpi.study.loading import load_study
 from pcmpi.study.planning import PlannedStudy, plan_study
-from pcmpi.study.training import ACTIVITIES
+from pcmpi.study.stages.training import ACTIVITIES
+from pcmpi.tasks.episodes import CURVE_POINTS
 
 RANKS, RUNS = 16, 30
 CONTROLLERS = ("selected", "best", "tuned", "human", "random")

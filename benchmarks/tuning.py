@@ -12,13 +12,13 @@ from pcmpi.controllers.simple import Static
 from pcmpi.core.arrays import Floats
 from pcmpi.core.machine import core_count
 from pcmpi.core.seeds import run_seeds
-from pcmpi.rollouts.tasks import ControlTask
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from pcmpi.search.rewards import share_beaten
 from pcmpi.study.design import Design
 from pcmpi.study.loading import load_study
 from pcmpi.study.planning import plan_study
-from pcmpi.study.tuning import race_without
+from pcmpi.study.stages.tuning import race_without
+from pcmpi.tasks.protocol import ControlTask
 
 HELD_OUT = (0, 10, 20)
 

@@ -6,9 +6,9 @@ from pcmpi.core.machine import core_count
 from pcmpi.core.registry import resolve
 from pcmpi.learners.protocol import Context
 from pcmpi.problems.cec2017 import cec2017
-from pcmpi.rollouts.tasks import ControlTask
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
+from pcmpi.tasks.protocol import ControlTask
 
 FUNCTIONS, EPOCHS, SEEDS = (1, 4, 7, 10, 22), 10, (1, 2, 3)
 # As in the paper, parents are never judged again. These were chosen with seed 0.

@@ -19,10 +19,10 @@ from pcmpi.core.problem import Problem
 from pcmpi.core.registry import resolve
 from pcmpi.core.seeds import run_seeds
 from pcmpi.problems import catalogue
-from pcmpi.rollouts.episodes import score
 from pcmpi.search.rewards import Episodes
 from pcmpi.search.setup import Setup
 from pcmpi.search.stepper import Search
+from pcmpi.tasks.episodes import score
 
 _RIVALS = 32
 """Runs under each of random and human control, among which a finished episode is ranked."""

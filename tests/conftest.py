@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 from pcmpi.core.machine import ONE_THREAD
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from tests.support import pcmpi, write_study, write_switched_study
 
 os.environ.update(ONE_THREAD)

@@ -15,11 +15,11 @@ from pcmpi.controllers.neural import Neural
 from pcmpi.core.policy import initial_weights
 from pcmpi.core.settings import merged
 from pcmpi.launch.mpiexec import find_mpiexec, mpi_environment
-from pcmpi.rollouts.tasks import ControlTask
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from pcmpi.study import preparation
 from pcmpi.study.loading import load_study
 from pcmpi.study.planning import plan_study
+from pcmpi.tasks.protocol import ControlTask
 
 CHECKOUT = Path(__file__).parents[1]
 PCMPI = [sys.executable, "-m", "pcmpi"]

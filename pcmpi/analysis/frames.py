@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pcmpi.analysis.selection import ValidatedPool
 from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Array
 from pcmpi.core.problem import TOLERANCE
+from pcmpi.selection.standings import ValidatedPool
 from pcmpi.store import files, pool
 from pcmpi.store.plan import OUTPUT_KINDS, Plan, Stage, Task, Variant
 

@@ -16,7 +16,7 @@ from pcmpi.core.arrays import Floats
 from pcmpi.core.errors import InputError, WorkerError, exit_as_error
 from pcmpi.core.machine import process_count
 from pcmpi.problems.objectives import as_values
-from pcmpi.rollouts.process_group import ProcessGroup, become_worker
+from pcmpi.processes.group import ProcessGroup, become_worker
 
 Function = Callable[..., Any]
 

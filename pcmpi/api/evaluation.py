@@ -10,11 +10,11 @@ from pcmpi.core.machine import process_count
 from pcmpi.core.problem import Problem
 from pcmpi.core.seeds import run_seeds
 from pcmpi.problems import catalogue
-from pcmpi.rollouts.episodes import Outcome, run
-from pcmpi.rollouts.tasks import ControlTask
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
-from pcmpi.study.controllers import ControllerLike, controller_for
+from pcmpi.store.controllers import ControllerLike, controller_for
+from pcmpi.tasks.episodes import Outcome, run
+from pcmpi.tasks.protocol import ControlTask
 
 MAX_RUNS = 1_000_000
 

@@ -20,7 +20,7 @@ from pcmpi.api.session import PRECISION, Restarts, Session, seed_from
 from pcmpi.api.variables import Variables
 from pcmpi.core.errors import InputError
 from pcmpi.problems.objectives import box_from
-from pcmpi.study.controllers import ControllerLike
+from pcmpi.store.controllers import ControllerLike
 
 _SPENT = "Maximum number of function evaluations has been reached."
 _SCIPY_TOLERANCE = (0.01, 0.0)

@@ -16,7 +16,7 @@ from pcmpi.core.registry import BUILT_IN
 from pcmpi.problems.objectives import as_values, box_from
 from pcmpi.search.setup import Setup
 from pcmpi.store import files
-from pcmpi.study.controllers import ControllerLike
+from pcmpi.store.controllers import ControllerLike
 
 
 class Optimizer:

@@ -13,7 +13,7 @@ from pcmpi.core.reductions import extremes
 from pcmpi.core.seeds import derive
 from pcmpi.search.setup import Setup
 from pcmpi.search.stepper import Search
-from pcmpi.study.controllers import ControllerLike, controller_for
+from pcmpi.store.controllers import ControllerLike, controller_for
 
 Restarts = Literal["never", "until confirmed", "always"]
 

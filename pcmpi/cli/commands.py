@@ -35,7 +35,7 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def _planned(source: str, output: Path, changes: list[str] | None) -> "PlannedStudy":
-    from pcmpi.rollouts.process_group import close_standard_input
+    from pcmpi.processes.group import close_standard_input
     from pcmpi.study.loading import load_study
     from pcmpi.study.planning import plan_study
 
@@ -158,7 +158,7 @@ def doctor(
 @app.command()
 def report(folder: Folder) -> None:
     """Write a study's report, figures and tables, even if it is unfinished."""
-    from pcmpi.analysis.outputs import write_outputs
+    from pcmpi.report.outputs import write_outputs
 
     write_outputs(folder)
     print(f"Report: {folder / 'report.html'}")

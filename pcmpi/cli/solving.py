@@ -13,7 +13,7 @@ from pcmpi.core.problem import Problem
 from pcmpi.core.spaces import Bits, Box, Tours
 from pcmpi.problems import catalogue
 from pcmpi.problems.knapsack import Knapsack
-from pcmpi.rollouts.process_group import close_standard_input
+from pcmpi.processes.group import close_standard_input
 from pcmpi.store.files import write_bytes
 
 _ALGORITHMS = {Box: "pbest", Bits: "ga", Tours: "aco"}
@@ -98,7 +98,7 @@ def _described(problem: Problem, solution: Array) -> str:
 
 
 def _draw(problem: Problem, curve: Floats, solution: Array, path: Path) -> None:
-    from pcmpi.analysis.style import COLOURS, panels, rendered, short, styled
+    from pcmpi.report.style import COLOURS, panels, rendered, short, styled
 
     cities = getattr(problem, "coordinates", None)
     with styled():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pcmpi.core.errors import InputError
 from pcmpi.launch import greeting, mpiexec
-from pcmpi.launch.slurm import trial
+from pcmpi.launch.slurm import smoke_test
 from pcmpi.launch.slurm.discovery import FirstProfile
 from pcmpi.launch.slurm.queue import is_installed
 from pcmpi.launch.slurm.site import Site
@@ -76,7 +76,7 @@ def _kernels() -> str:
 
 def _job(folder: Path, site: Site, patience: float) -> str:
     with _scratch_in(folder) as scratch:
-        return trial.run(Path(scratch), site, patience)
+        return smoke_test.run(Path(scratch), site, patience)
 
 
 def _first_profile(folder: Path, path: Path, patience: float) -> str:

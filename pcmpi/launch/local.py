@@ -12,7 +12,7 @@ from pcmpi.core.machine import core_count
 from pcmpi.launch.mpiexec import find_mpiexec, run_ranks
 from pcmpi.launch.runner import Runner, task_state
 from pcmpi.launch.status import last_words, require_idle
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from pcmpi.store.plan import Task
 from pcmpi.study import preparation
 from pcmpi.study.planning import PlannedStudy

@@ -15,7 +15,7 @@ from typing import IO, Any
 from pcmpi.core.errors import InputError
 from pcmpi.core.machine import child_environment
 from pcmpi.launch.slurm.queue import IDENTITY
-from pcmpi.rollouts.process_group import ProcessGroup
+from pcmpi.processes.group import ProcessGroup
 
 NO_MPI = "no MPI library was found; load your cluster's MPI module, or pip install 'mpich<5'"
 NO_NETWORK = {

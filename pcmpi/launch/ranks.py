@@ -15,12 +15,12 @@ from pcmpi.core.errors import InputError
 from pcmpi.launch.mpiexec import NO_MPI, NO_NETWORK
 from pcmpi.launch.runner import Runner, print_failure, task_state
 from pcmpi.pbt.team import Team
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from pcmpi.store.claims import ClaimError
 from pcmpi.store.plan import Task
-from pcmpi.study.job import Paused
 from pcmpi.study.planning import PlannedStudy
-from pcmpi.study.training import train
+from pcmpi.study.stages.execution import Paused
+from pcmpi.study.stages.training import train
 
 if TYPE_CHECKING:
     from mpi4py import MPI

@@ -9,17 +9,17 @@ from pathlib import Path
 from pcmpi.core.errors import InputError
 from pcmpi.core.registry import load
 from pcmpi.launch.slurm.queue import job_runs, this_job
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from pcmpi.store.claims import Claim, ClaimError, Owner, TaskState
 from pcmpi.store.files import remove_leftovers
 from pcmpi.store.plan import Task
-from pcmpi.study.job import Job, Paused
 from pcmpi.study.planning import PlannedStudy
+from pcmpi.study.stages.execution import Job, Paused
 
 _STAGES = {
-    "validate": "pcmpi.study.validation:validate",
-    "tune": "pcmpi.study.tuning:tune",
-    "test": "pcmpi.study.testing:select_and_test",
+    "validate": "pcmpi.study.stages.validation:validate",
+    "tune": "pcmpi.study.stages.tuning:tune",
+    "test": "pcmpi.study.stages.testing:select_and_test",
 }
 
 
@@ -73,7 +73,7 @@ class Runner:
                 root = self.planned.plan.root
                 for folder in (root, root / "figures", root / "tables", *root.glob("variants/*")):
                     remove_leftovers(folder)
-                load("pcmpi.analysis.outputs:write_outputs")(root)
+                load("pcmpi.report.outputs:write_outputs")(root)
             else:
                 load(_STAGES[task.stage])(self.job(task, claim))
         except (Paused, ClaimError):

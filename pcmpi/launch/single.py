@@ -6,7 +6,7 @@ from pcmpi.launch.runner import Runner, print_failure, task_state
 from pcmpi.launch.slurm.signals import Pause
 from pcmpi.pbt.team import Team
 from pcmpi.problems.catalogue import problem as problem_named
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from pcmpi.store.plan import Task
 from pcmpi.study import preparation
 from pcmpi.study.planning import PlannedStudy

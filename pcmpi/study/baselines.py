@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pcmpi.core.registry import BUILT_IN, is_reference
+from pcmpi.store.controllers import policy_path
 from pcmpi.store.policies import read_policy
-from pcmpi.study.controllers import policy_path
 
 STUDY_CONTROLLERS = ("tuned", "untrained", "specialist")
 """Baselines that only a study can make."""

@@ -17,8 +17,7 @@ from pcmpi.core.seeds import derive, digest
 from pcmpi.core.settings import flattened
 from pcmpi.learners.protocol import LearnerSettings
 from pcmpi.problems.catalogue import expand, problem
-from pcmpi.rollouts.tasks import ControlTask, Task
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
 from pcmpi.store.files import slug
 from pcmpi.store.policies import StoredPolicy, policy_id, read_policy
@@ -26,6 +25,7 @@ from pcmpi.store.pool import stored_policy
 from pcmpi.study.baselines import families_seen, short_names
 from pcmpi.study.settings import Study
 from pcmpi.study.versions import Versions
+from pcmpi.tasks.protocol import ControlTask, Task
 
 
 @dataclass(frozen=True)

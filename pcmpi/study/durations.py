@@ -14,12 +14,12 @@ from pcmpi.core.policy import Architecture
 from pcmpi.core.problem import Problem
 from pcmpi.core.protocols import Controller
 from pcmpi.core.spaces import Environment
-from pcmpi.rollouts.episodes import batches, drive
 from pcmpi.search.setup import Setup
 from pcmpi.store.plan import Task
 from pcmpi.study.design import Design, Scenario
 from pcmpi.study.planning import PlannedStudy
 from pcmpi.study.probes import trial_points
+from pcmpi.tasks.episodes import batches, drive
 
 _TRIAL_SECONDS = 0.005
 _SAMPLED_PROBLEMS = 32

@@ -10,12 +10,12 @@ from pcmpi.core.seeds import digest
 from pcmpi.core.settings import validated
 from pcmpi.problems.catalogue import is_built_in
 from pcmpi.store import pool
+from pcmpi.store.controllers import policy_path
 from pcmpi.store.files import slug
 from pcmpi.store.ownership import require_ours
 from pcmpi.store.plan import STUDY_FILE, Plan, Stage, Task, Variant
 from pcmpi.store.policies import policy_id, read_policy
 from pcmpi.study.baselines import STUDY_CONTROLLERS, is_stored
-from pcmpi.study.controllers import policy_path
 from pcmpi.study.design import Design
 from pcmpi.study.loading import load_study, nested, overridden
 from pcmpi.study.settings import Study

@@ -10,17 +10,17 @@ from pcmpi.core.errors import InputError, exit_as_error
 from pcmpi.core.problem import Problem
 from pcmpi.core.protocols import Controller
 from pcmpi.core.registry import resolve
-from pcmpi.rollouts.episodes import CURVE_POINTS, drive
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
 from pcmpi.store import files
+from pcmpi.store.controllers import controller_for
 from pcmpi.store.plan import STUDY_FILE
 from pcmpi.study.baselines import STUDY_CONTROLLERS
 from pcmpi.study.continuation import require_continuation
-from pcmpi.study.controllers import controller_for
 from pcmpi.study.design import Design
 from pcmpi.study.loading import study_text
 from pcmpi.study.planning import PlannedStudy
+from pcmpi.tasks.episodes import CURVE_POINTS, drive
 
 _FILE_BYTES = 30_000
 """What an HDF5 file takes besides its arrays."""

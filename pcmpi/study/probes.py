@@ -20,9 +20,9 @@ from pcmpi.core.registry import load, resolve
 from pcmpi.core.seeds import digest
 from pcmpi.core.spaces import Bits, Box, Space, Tours
 from pcmpi.problems import catalogue
-from pcmpi.rollouts.episodes import drive
 from pcmpi.search.setup import Setup
 from pcmpi.search.stepper import Search
+from pcmpi.tasks.episodes import drive
 
 _POINTS = 8
 _SMALL_PROBLEMS = {Box: "generated:0:d4", Bits: "knapsack:1", Tours: "tsp:1"}

@@ -15,7 +15,7 @@ from pcmpi.core.problem import TOLERANCE, Problem
 from pcmpi.core.registry import is_reference, source_digest
 from pcmpi.core.seeds import digest
 from pcmpi.problems.catalogue import is_built_in
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
 from pcmpi.store import files
 from pcmpi.store.plan import VERSIONS_FILE

@@ -7,7 +7,7 @@ from scipy import stats
 
 from pcmpi.analysis import statistics
 from pcmpi.analysis.comparisons import compare, summary, tally
-from pcmpi.analysis.selection import Standings, leaders
+from pcmpi.selection.standings import Standings, leaders
 
 samples = st.lists(st.integers(0, 12), min_size=2, max_size=30)
 

@@ -18,7 +18,8 @@ from tests.support import CHECKOUT, pcmpi, python, run_examples, write_study
 HEAVY = {"numba", "scipy", "h5py", "pandas", "torch", "mpi4py"}
 HELP = "sys.argv = ['pcmpi', '--help']\ntry: import pcmpi.__main__\nexcept SystemExit: pass"
 WORKER = (
-    "from functools import partial; from pcmpi.rollouts import tasks, workers; import pcmpi\n"
+    "from functools import partial; import pcmpi\n"
+    "from pcmpi.tasks import protocol as tasks; from pcmpi.processes import workers\n"
     "from pcmpi.search.setup import Setup; from tests.support import untrained, seeds\n"
     "w, s, p = workers.Workers(1), Setup('de'), pcmpi.problem('cec2017:f1:d10')\n"
     "tasks.ControlTask(s, p, w).score(untrained(s, p), seeds(1))\n"

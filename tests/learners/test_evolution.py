@@ -5,9 +5,9 @@ import pcmpi
 from pcmpi.controllers.neural import activations
 from pcmpi.core.registry import resolve
 from pcmpi.learners.protocol import Context
-from pcmpi.rollouts.tasks import ControlTask
 from pcmpi.search.setup import Setup
 from pcmpi.store.policies import StoredPolicy, write_policy
+from pcmpi.tasks.protocol import ControlTask
 from tests.learners import toy
 from tests.support import seeds
 

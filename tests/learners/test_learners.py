@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from pcmpi.core.registry import resolve
-from pcmpi.learners.actor_critic import ActorCritic, Batch
+from pcmpi.learners.off_policy.actor_critic import ActorCritic, Batch
 from pcmpi.learners.protocol import Context
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from tests.learners import toy
 
 SEEING = {"state": "observation", "interval": 1}

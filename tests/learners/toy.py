@@ -5,8 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 import pcmpi
-from pcmpi.rollouts.tasks import ControlTask
 from pcmpi.search.setup import Setup
+from pcmpi.tasks.protocol import ControlTask
 
 PROBLEM = pcmpi.objective(lambda x: x[0], [(0, 1)], vectorized=True, name="mirror")
 STEPS = 5

@@ -5,11 +5,11 @@ import sys
 import numpy as np
 from mpi4py import MPI
 
+from pcmpi.learners.off_policy.settings import TD3Settings
 from pcmpi.learners.protocol import Context
-from pcmpi.learners.settings import TD3Settings
 from pcmpi.pbt.step import PBTSettings, exploit_and_explore
 from pcmpi.pbt.team import Team
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from tests.learners import toy
 
 team = Team(MPI.COMM_WORLD)

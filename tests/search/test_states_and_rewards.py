@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 import pcmpi
 from pcmpi.core.spaces import Bits, Tours
-from pcmpi.search.geometry import Geometry
 from pcmpi.search.rewards import Episodes, final_rank, log_ratio, share_beaten
 from pcmpi.search.setup import Setup
+from pcmpi.search.states.geometry import Geometry
 from pcmpi.search.stepper import Search
 from tests.support import seeds
 

@@ -12,10 +12,10 @@ import pcmpi as api
 from pcmpi.analysis import Study
 from pcmpi.core.seeds import run_seeds
 from pcmpi.launch.runner import Runner
-from pcmpi.rollouts import episodes
 from pcmpi.store.policies import read_policy
-from pcmpi.study.job import Paused
 from pcmpi.study.planning import PlannedStudy
+from pcmpi.study.stages.execution import Paused
+from pcmpi.tasks import episodes
 from tests.support import OFF_POLICY, pcmpi, write_study, write_switched_study
 
 

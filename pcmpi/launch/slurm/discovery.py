@@ -15,7 +15,7 @@ from pcmpi.launch.mpiexec import mpi_library
 from pcmpi.launch.slurm import commands
 from pcmpi.launch.slurm.accounting import allowance, minutes_in
 from pcmpi.launch.slurm.site import Site
-from pcmpi.launch.slurm.trial import FailedError, RefusedError
+from pcmpi.launch.slurm.smoke_test import FailedError, RefusedError
 
 _PARTITION = re.compile(r"^([^|\s*]+)(\*?)\|up\|([^|]+)\|(\d+)\+?\|(\d+)$", re.MULTILINE)
 _PLUGIN = re.compile(r"^(?:srun:)?\s*(pmix|pmi2|cray_shasta)\s*$", re.MULTILINE)

@@ -11,11 +11,11 @@ from pcmpi.launch.slurm.ledger import Entry, Ledger, array_of
 from pcmpi.launch.slurm.queue import this_job
 from pcmpi.launch.slurm.signals import Pause
 from pcmpi.pbt.team import Team
-from pcmpi.rollouts.workers import Workers
+from pcmpi.processes.workers import Workers
 from pcmpi.store.claims import ClaimError
 from pcmpi.store.plan import Task
-from pcmpi.study.job import Paused
 from pcmpi.study.planning import PlannedStudy
+from pcmpi.study.stages.execution import Paused
 
 
 def main(path: Path) -> None:

@@ -13,7 +13,7 @@ from pcmpi.core.errors import InputError
 from pcmpi.launch.runner import print_failure
 from pcmpi.launch.slurm import commands
 from pcmpi.launch.slurm.queue import QueuedJob, listed, this_job
-from pcmpi.study.job import Paused
+from pcmpi.study.stages.execution import Paused
 
 _SIGNALS = (signal.SIGUSR2, signal.SIGTERM)
 

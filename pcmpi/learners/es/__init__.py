@@ -1,0 +1,1 @@
+"""The evolution strategy, and the structure of its policies."""

@@ -1,0 +1,101 @@
+"""An evolution strategy on a policy (Salimans, Ho, Chen, Sidor and Sutskever, 2017)."""
+
+import numpy as np
+
+from pcmpi.controllers.neural import Neural
+from pcmpi.controllers.simple import Human
+from pcmpi.core.arrays import Floats
+from pcmpi.learners.off_policy.settings import EvolutionSettings
+from pcmpi.learners.protocol import Context, Epoch, Learner, NamedArrays
+from pcmpi.search.rewards import share_beaten
+from pcmpi.tasks.protocol import Scores
+
+_WATCHED_RUNS = 48
+"""Each epoch, about this many show which features the policy sees."""
+_ANCHOR_RUNS = 64
+
+
+class EvolutionStrategy(Learner):
+    """Mirrored perturbations share a seed and are ranked on one task; the centre follows the ranks.
+
+    Steps are in proportion to the evidence, unlike Adam's, so the centre hardly wanders where ranks
+    are mostly luck. The policy that it offers is a running average of the centre.
+    """
+
+    def __init__(self, settings: EvolutionSettings, context: Context) -> None:
+        self.settings, self.context = settings, context
+        self._blueprint = settings.blueprint(context.tasks[0])
+        ends = settings.human_share * context.tasks[0].human_actions()
+        self._start = self._blueprint.first_genes(ends, context.rng("weights"))
+        self._genes = np.tile(self._start, (2, 1))
+        self._human_costs: dict[int, Floats] = {}
+
+    def state(self) -> NamedArrays:
+        return {"genes": self._genes, "start": self._start}
+
+    def trial(self, number: int) -> Scores:
+        return self.context.trial(self._policy(), number, self.settings.trial_runs)
+
+    def epoch(self, number: int) -> Epoch:
+        generations = self.settings.generations
+        with self.context.stopwatch("learn"):
+            whitening = self._whitening(number) if self.settings.whiten else None
+            for generation in range(number * generations, (number + 1) * generations):
+                self._evolve(generation, whitening)
+        return Epoch([self._policy()])
+
+    def _policy(self) -> Neural:
+        return self._blueprint.policies(self._genes[1:])
+
+    def _whitening(self, epoch: int) -> Floats:
+        context, policy = self.context, self._blueprint.policies(self._genes[:1])
+        watched = context.rng("watched", epoch).permutation(len(context.tasks))[:_WATCHED_RUNS]
+        seeds = context.seeds("watched", epoch, runs=_WATCHED_RUNS // len(watched))
+        with context.stopwatch("collect"):
+            seen = [context.tasks[task].observations(policy, seeds) for task in watched]
+        return self._blueprint.whitening(self._genes[0], np.concatenate(seen))
+
+    def _evolve(self, generation: int, whitening: Floats | None) -> None:
+        context, task = self.context, self._task(generation)
+        centre, average = self._genes
+        draws = context.rng("noise", generation).standard_normal((self.settings.pairs, len(centre)))
+        if whitening is not None:
+            draws = self._blueprint.steps(draws, whitening)
+        steps = self.hyperparameters["noise"] * np.vstack([draws, -draws])
+        stack = self._blueprint.policies(centre + steps)
+        with context.stopwatch("collect"):
+            scores = context.tasks[task].score(
+                stack, context.seeds("generation", generation, runs=1)
+            )
+        utilities = self._utilities(scores)
+        if self.settings.anchor:
+            utilities += self.settings.anchor * (self._against_human(task, scores) - utilities)
+        centre += self.hyperparameters["rate"] * (utilities * steps).sum(axis=0)
+        centre += self.settings.decay * (self._start - centre)
+        average += 6 / (generation + 6) * (centre - average)
+
+    def _utilities(self, scores: Scores) -> Floats:
+        """Centred ranks, blended with standardised costs."""
+        ranks = share_beaten(scores.best, scores.reached * self.settings.haste) - 0.5
+        finite = np.isfinite(scores.best)
+        if not finite.all() or not (span := np.ptp(0.5 * scores.best)):
+            return ranks
+        scaled = (0.5 * scores.best - 0.5 * scores.best.min()) / span
+        sizes = (scaled.mean() - scaled) * (ranks.std() / scaled.std())
+        return ranks + self.settings.caution * (sizes - ranks)
+
+    def _against_human(self, task: int, scores: Scores) -> Floats:
+        """The centred share of the human schedule's runs on this task that each run beats."""
+        if task not in self._human_costs:
+            seeds = self.context.seeds("anchor", runs=_ANCHOR_RUNS)
+            with self.context.stopwatch("collect"):
+                self._human_costs[task] = self.context.tasks[task].score(Human(), seeds).best
+        human = self._human_costs[task]
+        shares = ((scores.best < human) + 0.5 * (scores.best == human)).mean(axis=1, keepdims=True)
+        return shares - shares.mean()
+
+    def _task(self, generation: int) -> int:
+        """Tasks come in shuffled passes, so that none is left out for long."""
+        count = len(self.context.tasks)
+        lap, place = divmod(generation, count)
+        return int(self.context.rng("order", lap).permutation(count)[place])

@@ -1,0 +1,1 @@
+"""TD3 and Ape-X DDPG, the learners that use a replay buffer and torch."""

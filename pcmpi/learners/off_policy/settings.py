@@ -1,0 +1,149 @@
+"""The built-in learners' settings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from pcmpi.core.errors import InputError
+from pcmpi.core.policy import Architecture, Tilt
+from pcmpi.core.registry import load, resolve
+from pcmpi.core.settings import Amount, Count, CountOrZero, Share
+from pcmpi.learners.es.blueprint import Blueprint
+from pcmpi.learners.protocol import Context, Learner, LearnerSettings, Range
+from pcmpi.tasks.protocol import ControlTask, Task
+
+_BUFFER = "buffer_episodes or iterations"
+_UPDATE_SECONDS, _SECONDS_PER_WEIGHT_AND_SAMPLE = 3e-4, 3.2e-10
+"""Fitted to the TD3 updates in docs/speed.md."""
+
+
+class ActorCriticSettings(LearnerSettings):
+    """What TD3 and Ape-X share. Noise is a standard deviation, as a share of each range."""
+
+    reward: str = "rank"
+    discount: Share = 1.0
+    return_steps: Count = 10
+    """Decisions whose rewards are summed before the target network takes over."""
+    rank_by: Literal["trial", "reward"] = "trial"
+    """What PBT compares: noise-free runs on shared seeds, or the last epoch's mean reward."""
+    rounds: Count = 2
+    """Times an epoch that episodes are collected and then learnt from."""
+    episodes: Count = 64
+    updates: Count = 100
+    batch_size: Count = 256
+    buffer_episodes: Count = 512
+    random_episodes: CountOrZero = 0
+    exploration_noise: Amount = 0.1
+    episode_noise: Amount = 0.1
+    """Drawn once for a whole episode, so that a lasting change shows in the final result."""
+    target_period: tuple[CountOrZero, CountOrZero] = (0, 0)
+    """Environment steps between target updates, for the first and the last rank."""
+    adam: tuple[Share, Share, Amount] = (0.9, 0.999, 1e-7)
+    """The two decay rates and epsilon."""
+    device: Literal["cpu", "cuda"] = "cpu"
+    actor_rate: Range = Range(low=1e-4, high=1e-3, scale="log")
+    critic_rate: Range = Range(low=5e-4, high=3e-3, scale="log")
+    tau: Range = Range(low=0.01, high=0.1, scale="log")
+    l2: Range = Range(low=1e-6, high=1e-4, scale="log")
+
+    @model_validator(mode="after")
+    def _buffer_holds_a_round(self) -> Self:
+        if self.buffer_episodes < self.episodes:
+            raise ValueError("buffer_episodes must be at least episodes")
+        return self
+
+    def check(self, tasks: Sequence[Task]) -> None:
+        super().check(tasks)
+        resolve("reward", self.reward)
+        if not all(isinstance(t, ControlTask) and t.setup.evaluations is None for t in tasks):
+            raise InputError("TD3 and Ape-X need a metaheuristic with a budget in iterations")
+
+    def checkpoint_floats(self, architecture: Architecture, tasks: int, decisions: int) -> int:
+        needs = self.memory(architecture, tasks, decisions)
+        return needs["hidden"] + needs[_BUFFER] * (self.buffer_episodes > self.episodes)
+
+    def memory(self, architecture: Architecture, tasks: int, decisions: int) -> dict[str, int]:
+        row = len(architecture.features) + len(architecture.parameters) + tasks + 2
+        return {
+            "hidden": 12 * architecture.weight_count,
+            "batch_size": 8 * self.batch_size * sum(architecture.sizes),
+            _BUFFER: self.buffer_episodes * (decisions + 1) * row,
+        }
+
+    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> float:
+        return self.rounds * self.episodes
+
+    def learning_seconds(self, architecture: Architecture) -> float:
+        products = _SECONDS_PER_WEIGHT_AND_SAMPLE * architecture.weight_count * self.batch_size
+        return self.rounds * self.updates * (_UPDATE_SECONDS + products)
+
+
+class TD3Settings(ActorCriticSettings):
+    policy_delay: Count = 2
+    target_noise: Amount = 0.05
+    target_noise_clip: Amount = 0.15
+
+    def build(self, context: Context) -> Learner:
+        return load("pcmpi.learners.off_policy.td3:TD3")(self, context)
+
+
+class ApexSettings(ActorCriticSettings):
+    priority_exponent: Share = 0.6
+    importance_exponent: Share = 0.4
+
+    def build(self, context: Context) -> Learner:
+        return load("pcmpi.learners.off_policy.apex:Apex")(self, context)
+
+
+class EvolutionSettings(LearnerSettings):
+    hidden: tuple[CountOrZero] = (8,)
+    """The free units, beside those of the schedule and the linear response."""
+    knots: int = Field(default=4, ge=2, le=100)
+    feedback: Amount = 0.6
+    """The size of steps in the response to features, beside steps in the schedule."""
+    whiten: bool = True
+    """Whether steps in that response are shaped by the features that the policy sees."""
+    tilts: tuple[Tilt, ...] = ()
+    """Orders of the population along which each individual gets its own values."""
+    generations: Count = 50
+    """In an epoch. Each is on one task."""
+    pairs: Count = 32
+    human_share: Share = 1.0
+    """Where the schedule starts, between the middle of each range and the human schedule."""
+    decay: Share = 0.0
+    """Each generation goes this far back to the start, so that luck cannot pile up."""
+    caution: Share = 0.5
+    """How far the size of a cost counts beside its rank. Ranks alone forgive rare disasters."""
+    anchor: Share = 0.0
+    """How far a run is judged against the human schedule's runs instead of its generation's.
+
+    Tasks that are already won then stop pulling the policy away from the others.
+    """
+    haste: bool = False
+    """Whether the earlier of two equal results ranks higher."""
+    rate: Range = Range(low=0.04, high=0.06, scale="log")
+    noise: Range = Range(low=0.2, high=0.25, scale="log")
+
+    def blueprint(self, task: Task) -> Blueprint:
+        plain = replace(super().architecture(task), tilts=tuple(dict.fromkeys(self.tilts)))
+        return Blueprint(plain, self.hidden[0], self.knots, self.feedback)
+
+    def architecture(self, task: Task) -> Architecture:
+        return self.blueprint(task).architecture
+
+    def check(self, tasks: Sequence[Task]) -> None:
+        super().check(tasks)
+        for setup in (task.setup for task in tasks if isinstance(task, ControlTask)):
+            if self.tilts and not getattr(setup.algorithm_type, "per_individual", False):
+                raise InputError(f"{setup.algorithm} has no values per individual to tilt")
+
+    def memory(self, architecture: Architecture, tasks: int, decisions: int) -> dict[str, int]:
+        return {"hidden or pairs": 8 * self.pairs * architecture.weight_count}
+
+    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> float:
+        return 2 * self.pairs * self.generations
+
+    def build(self, context: Context) -> Learner:
+        return load("pcmpi.learners.es.strategy:EvolutionStrategy")(self, context)

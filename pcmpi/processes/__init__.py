@@ -1,0 +1,1 @@
+"""Worker processes, their process group, and the memory that they share."""

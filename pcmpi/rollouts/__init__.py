@@ -1,1 +1,0 @@
-"""Worker processes and the shared replay buffer: everything that runs episodes."""

@@ -1,0 +1,1 @@
+"""Features of a running search, from which a policy decides."""

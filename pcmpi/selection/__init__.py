@@ -1,0 +1,1 @@
+"""Selecting a policy for a problem without looking at that problem."""
