@@ -11,9 +11,9 @@ from benchmarks.harness import record
 from pcmpi.controllers.simple import Static
 from pcmpi.core.arrays import Floats
 from pcmpi.core.machine import core_count
+from pcmpi.core.ranking import share_beaten
 from pcmpi.core.seeds import run_seeds
 from pcmpi.processes.workers import Workers
-from pcmpi.search.rewards import share_beaten
 from pcmpi.study.design import Design
 from pcmpi.study.loading import load_study
 from pcmpi.study.planning import plan_study

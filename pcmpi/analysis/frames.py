@@ -12,7 +12,7 @@ import pandas as pd
 from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Array
 from pcmpi.core.problem import TOLERANCE
-from pcmpi.selection.standings import ValidatedPool
+from pcmpi.selection.pool import ValidatedPool
 from pcmpi.store import files, pool
 from pcmpi.store.plan import OUTPUT_KINDS, Plan, Stage, Task, Variant
 

@@ -9,7 +9,7 @@ import pandas as pd
 from pcmpi.analysis import statistics
 from pcmpi.analysis.comparisons import by_problem, error_floors
 from pcmpi.analysis.frames import Study
-from pcmpi.selection.standings import ValidatedPool
+from pcmpi.selection.pool import ValidatedPool
 
 TOP_SHARES = (1.0, 0.5, 0.3, 0.1, 0.05, 0.01)
 

@@ -28,10 +28,10 @@ BUILT_IN = {
     "learner": {
         "td3": "pcmpi.learners.off_policy.settings:TD3Settings",
         "apex": "pcmpi.learners.off_policy.settings:ApexSettings",
-        "es": "pcmpi.learners.off_policy.settings:EvolutionSettings",
-        "amfea": "pcmpi.neuroevolution.multitask_settings:AMFEASettings",
-        "aml": "pcmpi.neuroevolution.multitask_settings:AMLSettings",
-        "shade_ils": "pcmpi.neuroevolution.multitask_settings:ShadeILSSettings",
+        "es": "pcmpi.learners.es.strategy:EvolutionSettings",
+        "amfea": "pcmpi.neuroevolution.amfea:AMFEASettings",
+        "aml": "pcmpi.neuroevolution.aml:AMLSettings",
+        "shade_ils": "pcmpi.neuroevolution.shade_ils:ShadeILSSettings",
     },
     "state": {
         "compact": "pcmpi.search.states.compact:CompactState",

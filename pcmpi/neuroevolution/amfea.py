@@ -1,19 +1,81 @@
 """A-MFEA-RL: one policy for each task, evolved together (Martinez, 2023, chapter 4)."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Bools, Floats, Ints, Keys
+from pcmpi.core.policy import Architecture
 from pcmpi.core.seeds import run_seeds
-from pcmpi.learners.protocol import Context, Epoch, Learner, NamedArrays
-from pcmpi.neuroevolution.multitask_settings import AMFEASettings
+from pcmpi.core.settings import Amount, Count, CountOrZero, Runs, Share
+from pcmpi.learners.protocol import (
+    Context,
+    Epoch,
+    Learner,
+    LearnerSettings,
+    NamedArrays,
+    Range,
+)
 from pcmpi.neuroevolution.unified import UnifiedSpace, polynomial_mutation, simulated_binary
-from pcmpi.tasks.protocol import Scores
+from pcmpi.tasks.protocol import Scores, Task
 
 _FIXED_RATES = {"never": 0.0, "always": 1.0, "mfea": 0.3}
+
+
+class AMFEASettings(LearnerSettings):
+    hidden: tuple[Count, ...] = (8,)
+    shapes: tuple[tuple[Count, ...], ...] = ()
+    """Hidden layers that the tasks take in turn, in place of ``hidden``."""
+    shared_layers: CountOrZero = 3
+    """Hidden layers, from the first, that may cross between tasks."""
+    share_output: bool = True
+    copies: Count = 1
+    """Each task is present this many times. 2 is the paper's twin experiment."""
+    population: int = Field(default=12, ge=2, le=10_000)
+    """For each task."""
+    generations: Count = 4
+    runs: Runs = 3
+    statistic: Literal["median", "mean"] = "median"
+    rejudge_every: Count = 4
+    scale: Amount = 2.0
+    """Of the first weights, beside the usual ones."""
+    transfer: Literal["adaptive", "never", "always", "mfea"] = "adaptive"
+    first_transfer_rate: Share = 0.8
+    transfer_limits: tuple[Share, Share] = (0.15, 0.95)
+    transfer_gain: Share = 0.1
+    transfer_loss: Share = 0.01
+    also_mutate: Share = 0.0
+    """The chance that a crossed child is mutated too."""
+    mutation_index: Amount = 5.0
+    crossover_index: Range = Range(low=2, high=6)
+    mutation_chance: Range = Range(low=0.1, high=0.3)
+    mutation_reach: Range = Range(low=0.7, high=1.5)
+
+    def architecture(self, task: Task, number: int = 0) -> Architecture:
+        hidden = self.shapes[number % len(self.shapes)] if self.shapes else self.hidden
+        return task.architecture(self.state, hidden, self.interval)
+
+    def policies_per_epoch(self, tasks: int) -> int:
+        return tasks * self.copies
+
+    def checkpoint_floats(self, architecture: Architecture, tasks: int, decisions: int) -> int:
+        return 3 * tasks * self.copies * self.population * architecture.weight_count
+
+    def memory(self, architecture: Architecture, tasks: int, decisions: int) -> dict[str, int]:
+        shapes = (replace(architecture, hidden=hidden) for hidden in self.shapes)
+        largest = max([architecture, *shapes], key=lambda shape: shape.weight_count)
+        return {"hidden, shapes or population": self.checkpoint_floats(largest, tasks, decisions)}
+
+    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> float | None:
+        judgements = self.generations * (1 + 1 / self.rejudge_every)
+        return judgements * tasks * self.copies * self.population * self.runs
+
+    def build(self, context: Context) -> Learner:
+        return AMFEA(self, context)
 
 
 class Brood(NamedTuple):

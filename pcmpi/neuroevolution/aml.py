@@ -2,20 +2,47 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from pydantic import Field
 
 from pcmpi.controllers.neural import Neural, activations
 from pcmpi.controllers.simple import Random
 from pcmpi.core.arrays import Bools, Floats, Singles
 from pcmpi.core.policy import Architecture
-from pcmpi.learners.protocol import Context, Epoch, NamedArrays
-from pcmpi.neuroevolution.amfea import AMFEA, fitness_of, mutated, pair_up
-from pcmpi.neuroevolution.multitask_settings import AMLSettings
+from pcmpi.core.ranking import share_beaten
+from pcmpi.core.settings import Count, CountOrZero, Runs, Share
+from pcmpi.learners.protocol import (
+    Adaptation,
+    Context,
+    Epoch,
+    Learner,
+    NamedArrays,
+)
+from pcmpi.neuroevolution.amfea import AMFEA, AMFEASettings, fitness_of, mutated, pair_up
 from pcmpi.neuroevolution.similarity import linear_cka, meta_groups
 from pcmpi.neuroevolution.unified import simulated_binary
-from pcmpi.search.rewards import share_beaten
 from pcmpi.tasks.protocol import Scores
+
+
+class AMLSettings(AMFEASettings):
+    success_runs: Runs = 10
+    least_success: Share = 0.6
+    least_affinity: Share = 0.8
+    meta_population: int = Field(default=6, ge=2, le=10_000)
+    meta_generations: CountOrZero = 1
+    adaptation_runs: Runs = 10
+    adaptation_generations: Count = 5
+
+    def adaptations(self) -> dict[str, Adaptation]:
+        return {"weighted": partial(weighted_zero_shot, self), "few_shot": partial(few_shot, self)}
+
+    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> None:
+        """They depend on the groups that form."""
+
+    def build(self, context: Context) -> Learner:
+        return AML(self, context)
 
 
 class AML(AMFEA):

@@ -1,19 +1,48 @@
 """SHADE-ILS over a policy's weights, layer by layer (Martinez, 2023, section 2.5.2)."""
 
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Floats, Ints
-from pcmpi.core.policy import initial_weights
-from pcmpi.learners.protocol import Context, Epoch, Learner, NamedArrays
+from pcmpi.core.policy import Architecture, initial_weights
+from pcmpi.core.settings import Count, Runs
+from pcmpi.learners.protocol import (
+    Context,
+    Epoch,
+    Learner,
+    LearnerSettings,
+    NamedArrays,
+)
 from pcmpi.neuroevolution import large_scale
-from pcmpi.neuroevolution.multitask_settings import ShadeILSSettings
 from pcmpi.tasks.protocol import Scores
 
 _STALL_GAIN, _STALLS_TO_RESTART = 0.05, 3
 _REFERENCE_RUNS = 12
+
+
+class ShadeILSSettings(LearnerSettings):
+    hidden: tuple[Count, ...] = (8,)
+    schedule: Literal["full", "down", "up", "a-down", "a-up"] = "a-up"
+    population: int = Field(default=10, ge=4, le=10_000)
+    evaluations: int = Field(default=100, ge=16)
+    """In a turn, half for SHADE and half for the local search."""
+    tasks_per_turn: Count = 8
+    runs: Runs = 2
+    spread: float = Field(default=0.5, gt=0)
+    """Of a fresh population around the best weights, and the local searches' first step."""
+    start: str = ""
+    """A policy to refine: a policy file, or a scenario's folder in a pool followed by ``#row``."""
+
+    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> float:
+        turns = len(architecture.hidden) + 1
+        return turns * self.evaluations * min(tasks, self.tasks_per_turn) * self.runs
+
+    def build(self, context: Context) -> Learner:
+        return ShadeILS(self, context)
 
 
 class ShadeILS(Learner):

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from pcmpi.core.arrays import Floats, Ints
+from pcmpi.core.ranking import share_beaten
 from pcmpi.learners.protocol import Range
-from pcmpi.search.rewards import share_beaten
 
 _FACTORS = (0.8, 1.2)
 

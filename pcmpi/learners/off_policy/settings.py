@@ -1,16 +1,14 @@
-"""The built-in learners' settings."""
+"""The settings of TD3 and Ape-X. They stand apart so that planning a study loads no torch."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from pcmpi.core.errors import InputError
-from pcmpi.core.policy import Architecture, Tilt
+from pcmpi.core.policy import Architecture
 from pcmpi.core.registry import load, resolve
 from pcmpi.core.settings import Amount, Count, CountOrZero, Share
-from pcmpi.learners.es.blueprint import Blueprint
 from pcmpi.learners.protocol import Context, Learner, LearnerSettings, Range
 from pcmpi.tasks.protocol import ControlTask, Task
 
@@ -95,55 +93,3 @@ class ApexSettings(ActorCriticSettings):
 
     def build(self, context: Context) -> Learner:
         return load("pcmpi.learners.off_policy.apex:Apex")(self, context)
-
-
-class EvolutionSettings(LearnerSettings):
-    hidden: tuple[CountOrZero] = (8,)
-    """The free units, beside those of the schedule and the linear response."""
-    knots: int = Field(default=4, ge=2, le=100)
-    feedback: Amount = 0.6
-    """The size of steps in the response to features, beside steps in the schedule."""
-    whiten: bool = True
-    """Whether steps in that response are shaped by the features that the policy sees."""
-    tilts: tuple[Tilt, ...] = ()
-    """Orders of the population along which each individual gets its own values."""
-    generations: Count = 50
-    """In an epoch. Each is on one task."""
-    pairs: Count = 32
-    human_share: Share = 1.0
-    """Where the schedule starts, between the middle of each range and the human schedule."""
-    decay: Share = 0.0
-    """Each generation goes this far back to the start, so that luck cannot pile up."""
-    caution: Share = 0.5
-    """How far the size of a cost counts beside its rank. Ranks alone forgive rare disasters."""
-    anchor: Share = 0.0
-    """How far a run is judged against the human schedule's runs instead of its generation's.
-
-    Tasks that are already won then stop pulling the policy away from the others.
-    """
-    haste: bool = False
-    """Whether the earlier of two equal results ranks higher."""
-    rate: Range = Range(low=0.04, high=0.06, scale="log")
-    noise: Range = Range(low=0.2, high=0.25, scale="log")
-
-    def blueprint(self, task: Task) -> Blueprint:
-        plain = replace(super().architecture(task), tilts=tuple(dict.fromkeys(self.tilts)))
-        return Blueprint(plain, self.hidden[0], self.knots, self.feedback)
-
-    def architecture(self, task: Task) -> Architecture:
-        return self.blueprint(task).architecture
-
-    def check(self, tasks: Sequence[Task]) -> None:
-        super().check(tasks)
-        for setup in (task.setup for task in tasks if isinstance(task, ControlTask)):
-            if self.tilts and not getattr(setup.algorithm_type, "per_individual", False):
-                raise InputError(f"{setup.algorithm} has no values per individual to tilt")
-
-    def memory(self, architecture: Architecture, tasks: int, decisions: int) -> dict[str, int]:
-        return {"hidden or pairs": 8 * self.pairs * architecture.weight_count}
-
-    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> float:
-        return 2 * self.pairs * self.generations
-
-    def build(self, context: Context) -> Learner:
-        return load("pcmpi.learners.es.strategy:EvolutionStrategy")(self, context)

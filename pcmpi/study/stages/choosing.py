@@ -7,7 +7,8 @@ import numpy as np
 from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Array, Bools, Floats, Ints
 from pcmpi.core.seeds import derive, digest, run_seeds
-from pcmpi.selection.standings import Standings, ValidatedPool, leaders
+from pcmpi.selection.pool import ValidatedPool
+from pcmpi.selection.standings import Standings, leaders
 from pcmpi.store.pool import read_pooled_policy
 from pcmpi.study.stages.execution import Job, Paused
 

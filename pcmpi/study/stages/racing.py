@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from pcmpi.core.arrays import Bools, Floats
-from pcmpi.search.rewards import share_beaten
+from pcmpi.core.ranking import share_beaten
 from pcmpi.study.settings import TuningSettings
 
 _LEVEL = 0.05

@@ -15,7 +15,7 @@ from pcmpi.core.protocols import Controller
 from pcmpi.core.seeds import derive, digest, run_seeds
 from pcmpi.learners.protocol import Context
 from pcmpi.search.setup import Setup
-from pcmpi.selection.standings import ValidatedPool
+from pcmpi.selection.pool import ValidatedPool
 from pcmpi.store import files
 from pcmpi.store.controllers import controller_for
 from pcmpi.store.policies import policy_id
