@@ -9,6 +9,7 @@ from pcmpi.core.registry import resolve
 from pcmpi.core.settings import Amount, Count, CountOrZero, Settings, Share, merged, validated
 from pcmpi.learners.protocol import LearnerSettings
 from pcmpi.pbt.step import PBTSettings
+from pcmpi.selection.racing import TuningSettings
 
 _WHOLE_STUDY = ("algorithms", "problems", "algorithm", "sweep", "replicates", "python_path")
 
@@ -56,21 +57,6 @@ class ValidationSettings(Settings):
     rule: Literal["percentile", "rank"] = "rank"
     own_problems: bool = True
     """Whether results on a policy's own training problems count towards its score."""
-
-
-class TuningSettings(Settings):
-    """I/F-Race. A step runs every surviving configuration once, on one problem."""
-
-    runs: Count = 4000
-    """The budget for each held-out problem."""
-    configurations: int = Field(default=48, ge=2, le=10_000)
-    first_test: int = Field(default=10, ge=2)
-    most_steps: Count = 100
-    survivors: Count = 4
-    deviation: Amount = 0.15
-    """Of new configurations around a survivor, as a share of each range."""
-    shrink: Share = 0.6
-    """Multiplies the deviation after each race."""
 
 
 class Study(Settings):

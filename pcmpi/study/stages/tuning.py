@@ -10,9 +10,9 @@ from pcmpi.core.arrays import Floats
 from pcmpi.core.problem import Problem
 from pcmpi.core.seeds import derive, run_seeds
 from pcmpi.processes.workers import Workers
+from pcmpi.selection.racing import Incumbent, Judge, iterated_race
 from pcmpi.study.design import Design
 from pcmpi.study.stages.execution import Job, Paused
-from pcmpi.study.stages.racing import Incumbent, Judge, iterated_race
 from pcmpi.tasks.protocol import ControlTask
 
 

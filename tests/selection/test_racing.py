@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pcmpi.study.settings import TuningSettings
-from pcmpi.study.stages.racing import contenders, iterated_race
+from pcmpi.selection.racing import TuningSettings, contenders, iterated_race
 
 
 @pytest.mark.parametrize("budget", [1, 30, 500, 4000])

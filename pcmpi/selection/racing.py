@@ -5,16 +5,32 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import Field
 from scipy import special
 
 from pcmpi.core.arrays import Bools, Floats
 from pcmpi.core.ranking import share_beaten
-from pcmpi.study.settings import TuningSettings
+from pcmpi.core.settings import Amount, Count, Settings, Share
 
 _LEVEL = 0.05
 Judge = Callable[[Floats, int], Floats]
 """Runs configurations, (configuration, parameter) in [0, 1], on the numbered step's problem and
 seed. Gives their costs and when those were reached, (2, configuration)."""
+
+
+class TuningSettings(Settings):
+    """I/F-Race. A step runs every surviving configuration once, on one problem."""
+
+    runs: Count = 4000
+    """The budget for each held-out problem."""
+    configurations: int = Field(default=48, ge=2, le=10_000)
+    first_test: int = Field(default=10, ge=2)
+    most_steps: Count = 100
+    survivors: Count = 4
+    deviation: Amount = 0.15
+    """Of new configurations around a survivor, as a share of each range."""
+    shrink: Share = 0.6
+    """Multiplies the deviation after each race."""
 
 
 class Incumbent(NamedTuple):
