@@ -16,9 +16,8 @@ from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Floats
 from pcmpi.core.policy import initial_weights
 from pcmpi.core.problem import Problem
-from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
-from pcmpi.tasks.protocol import ControlTask
+from pcmpi.tasks.search import task_for
 
 PAIRS = 5
 ERROR_FLOOR = 0.005
@@ -62,7 +61,7 @@ def footprint(command: list[object], **options: object) -> tuple[float, float]:
 
 def policies(algorithm: str, problem: Problem, members: int = 1) -> Neural:
     """Untrained 2x64 policies on the compact state, which decide at every iteration."""
-    shape = ControlTask(Setup(algorithm), problem, Workers(0)).architecture("compact", (64, 64), 1)
+    shape = task_for(Setup(algorithm), problem).architecture("compact", (64, 64), 1)
     rng = np.random.default_rng(0)
     return Neural(shape, np.array([initial_weights(shape.sizes, rng) for _ in range(members)]))
 

@@ -15,14 +15,13 @@ from pcmpi.learners.off_policy.settings import TD3Settings
 from pcmpi.learners.protocol import Context, Learner
 from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
-from pcmpi.tasks import episodes
-from pcmpi.tasks.protocol import ControlTask
+from pcmpi.tasks.search import task_for
 
 PROBLEM = pcmpi.problem("cec2017:f12:d10")
 
 
 def warmed_up(settings: TD3Settings, workers: Workers) -> Learner:
-    learner = settings.build(Context([ControlTask(Setup("de"), PROBLEM, workers)], seed=0))
+    learner = settings.build(Context([task_for(Setup("de"), PROBLEM, workers)], seed=0))
     learner.hyperparameters = {"actor_rate": 1e-3, "critic_rate": 1e-3, "tau": 0.005, "l2": 1e-6}
     learner.epoch(0)
     return learner
@@ -52,14 +51,8 @@ def compare_updates(label: str, state: str, hidden: tuple[int, ...], updates: in
 def compare_workers() -> None:
     """Collection by one and by two workers, beside two processes that share nothing."""
     settings = TD3Settings(rounds=4, updates=1)
-    job = partial(
-        episodes.score,
-        Setup("de"),
-        PROBLEM,
-        policies("de", PROBLEM),
-        np.zeros(256, int),
-        np.arange(256, dtype=np.uint64),
-    )
+    task, seeds = task_for(Setup("de"), PROBLEM), np.arange(256, dtype=np.uint64)
+    job = partial(task.score, policies("de", PROBLEM), seeds)
     with Workers(1) as one, Workers(2) as two:
         learners = [warmed_up(settings, workers) for workers in (one, two)]
 

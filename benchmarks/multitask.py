@@ -10,12 +10,12 @@ from pcmpi.learners.protocol import Context
 from pcmpi.problems.cec2017 import FUNCTIONS, cec2017
 from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
-from pcmpi.tasks.protocol import ControlTask
+from pcmpi.tasks.search import task_for
 
 
 def main() -> None:
     with Workers(1) as workers:
-        tasks = [ControlTask(Setup("de"), cec2017(k, 10), workers) for k in FUNCTIONS[::3]]
+        tasks = [task_for(Setup("de"), cec2017(k, 10), workers) for k in FUNCTIONS[::3]]
         stack, seeds = policies("de", tasks[3].problem, 128), np.arange(128, dtype=np.uint64)
         one, many = (
             partial(tasks[3].score, *runs) for runs in ((stack[:1], seeds), (stack, seeds[:1]))

@@ -12,19 +12,19 @@ from pcmpi.analysis import Study
 from pcmpi.report.outputs import write_outputs
 from pcmpi.selection.standings import leaders
 from pcmpi.store import files
-from pcmpi.store.plan import OUTPUT_KINDS, Task
+from pcmpi.store.plan import OUTPUT_KINDS, StudyTask
 from pcmpi.study import preparation
 from pcmpi.study.loading import load_study
 from pcmpi.study.planning import PlannedStudy, plan_study
 from pcmpi.study.stages.training import ACTIVITIES
-from pcmpi.tasks.episodes import CURVE_POINTS
+from pcmpi.tasks.outcomes import CURVE_POINTS
 
 RANKS, RUNS = 16, 30
 CONTROLLERS = ("selected", "best", "tuned", "human", "random")
 
 
 def write(
-    planned: PlannedStudy, task: Task, attributes: dict[str, object], arrays: dict[str, object]
+    planned: PlannedStudy, task: StudyTask, attributes: dict[str, object], arrays: dict[str, object]
 ) -> None:
     header = planned.plan.snapshot().seal(task) | {"cpu_seconds": 1.0} | attributes
     files.write(planned.plan.root / task.output, OUTPUT_KINDS[task.stage], header, arrays)

@@ -18,7 +18,7 @@ from pcmpi.study.design import Design
 from pcmpi.study.loading import load_study
 from pcmpi.study.planning import plan_study
 from pcmpi.study.stages.tuning import race_without
-from pcmpi.tasks.protocol import ControlTask
+from pcmpi.tasks.search import task_for
 
 HELD_OUT = (0, 10, 20)
 
@@ -34,7 +34,7 @@ def main() -> None:
     doubled = design_of_de(f"tuning.runs={2 * usual.study.tuning.runs}")
     grid = np.array(list(itertools.product(np.linspace(0.05, 1.2, 24), np.linspace(0.05, 1, 20))))
     with Workers(core_count()) as workers:
-        tasks = [ControlTask(usual.setup, problem, workers) for problem in usual.problems]
+        tasks = [task_for(usual.setup, problem, workers) for problem in usual.problems]
 
         def results(values: Floats, purpose: str, runs: int) -> Floats:
             """(2, configuration, problem, run)"""

@@ -8,7 +8,7 @@ from pcmpi.learners.protocol import Context
 from pcmpi.problems.cec2017 import cec2017
 from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
-from pcmpi.tasks.protocol import ControlTask
+from pcmpi.tasks.search import task_for
 
 FUNCTIONS, EPOCHS, SEEDS = (1, 4, 7, 10, 22), 10, (1, 2, 3)
 # As in the paper, parents are never judged again. These were chosen with seed 0.
@@ -30,7 +30,7 @@ def main() -> None:
     twins = ~unrelated & ~np.eye(len(function), dtype=bool)
     with Workers(core_count()) as workers:
         setup = Setup("de", ranges={"F": (0.01, 1.2)}, iterations=100)
-        tasks = [ControlTask(setup, cec2017(k, 10), workers) for k in FUNCTIONS]
+        tasks = [task_for(setup, cec2017(k, 10), workers) for k in FUNCTIONS]
         for name in ("amfea", "aml"):
             settings = resolve("learner", name)(**SETTINGS)
             for seed in SEEDS:

@@ -1,4 +1,4 @@
-"""The step loop as a Gymnasium environment. Importing this registers ``pcmpi/Control-v0``."""
+"""The control loop as a Gymnasium environment. Importing this registers ``pcmpi/Control-v0``."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -16,23 +16,35 @@ from pcmpi.controllers.simple import Human, Random
 from pcmpi.core.arrays import Array, Bools, Floats, Ints, Singles
 from pcmpi.core.errors import InputError, whole_number
 from pcmpi.core.problem import Problem
+from pcmpi.core.protocols import Controller
 from pcmpi.core.registry import resolve
 from pcmpi.core.seeds import run_seeds
+from pcmpi.core.view import View
 from pcmpi.problems import catalogue
-from pcmpi.search.rewards import Episodes
+from pcmpi.search.controlled import ControlledSearch
+from pcmpi.search.rewards import Episodes, log_ratio
 from pcmpi.search.setup import Setup
-from pcmpi.search.stepper import Search
-from pcmpi.tasks.episodes import score
+from pcmpi.tasks.search import SearchTask
 
-_RIVALS = 32
+_REFERENCE_RUNS = 32
 """Runs under each of random and human control, among which a finished episode is ranked."""
+
+
+class _Agent(Controller):
+    """Hands the control loop the values that the environment's user last chose."""
+
+    values: Floats
+
+    def act(self, search: View) -> Floats:
+        return self.values
 
 
 class _Episodes:
     """A batch of episodes that all start and end together. ``start`` gives a new batch."""
 
-    search: Search
+    search: ControlledSearch
     features: Singles
+    _agent: _Agent
     _leaders: list[Floats]
 
     def __init__(
@@ -49,12 +61,13 @@ class _Episodes:
         ranges: Mapping[str, tuple[float, float]] | None = None,
         render_mode: None = None,
     ) -> None:
-        self._setup = Setup(algorithm, options or {}, ranges or {}, population, iterations)
         self._problem = problem if isinstance(problem, Problem) else catalogue.problem(problem)
+        setup = Setup(algorithm, options or {}, ranges or {}, population, iterations)
+        self._task = SearchTask(setup, self._problem)
         self._state, self._interval = state, whole_number("interval", interval, 1)
         self._reward = resolve("reward", reward)
-        self._ranges = np.array([(p.low, p.high) for p in self._setup.parameters])
-        self._rivals: list[Floats] = []
+        self._ranges = np.array([(p.low, p.high) for p in self._task.parameters])
+        self._references: list[Floats] = []
         features = self.start([np.random.default_rng(0)]).features.shape[1]
         limit = 4.0 if ":" not in state else np.inf
         self.observations = gymnasium.spaces.Box(-limit, limit, (features,), np.float32)
@@ -64,45 +77,48 @@ class _Episodes:
         """One episode for each generator."""
         numbers = [int(rng.integers(2**63)) for rng in generators]
         seeds = np.concatenate([run_seeds("training", "gym", k, runs=1) for k in numbers])
-        batch = copy.copy(self)
-        batch.search = Search(self._setup, self._problem.space, seeds, self._problem.target)
-        batch.search.step(self._problem.costs)
-        batch.features = batch.search.observe(self._state).copy()
-        batch._leaders = [batch.search.algorithm.costs.min(axis=1)]
+        batch, problem = copy.copy(self), self._problem
+        batch._agent, batch._leaders = _Agent(), []
+        batch.search = ControlledSearch(
+            self._task.setup, problem.space, batch._agent, seeds, problem.target
+        )
+        batch._iterate(1)
         return batch
 
     def advance(self, actions: Array) -> Floats:
         """Take a step of each episode, and give their rewards."""
-        search = self.search
-        if search.finished:
+        if self.search.finished:
             raise InputError("the episode is over; call reset")
-        parameters = np.empty_like(search.applied)
-        shaped = np.reshape(actions, (len(search.seeds), len(self._ranges)))
+        shaped = np.reshape(actions, (len(self.features), len(self._ranges)))
         if np.isnan(shaped).any():
             raise InputError("an action is NaN")
-        stretch(shaped.astype(np.float32, order="C").clip(-1, 1), self._ranges, parameters)
-        for _ in range(self._interval):
-            if not search.finished:
-                search.step(self._problem.costs, parameters)
-        self._leaders.append(search.algorithm.costs.min(axis=1))
-        self.features = search.observe(self._state).copy()
+        self._agent.values = np.empty_like(self.search.view.applied)
+        stretch(shaped.astype(np.float32, order="C").clip(-1, 1), self._ranges, self._agent.values)
+        self._iterate(self._interval)
         return self._rewards()
 
     def best(self) -> Floats:
-        return self._problem.sign * self.search.best
+        return self._problem.sign * self.search.view.best
+
+    def _iterate(self, steps: int) -> None:
+        for _ in range(steps):
+            if not self.search.finished:
+                self.search.step(self._problem.costs)
+        self._leaders.append(self.search.view.costs.min(axis=1))
+        self.features = self.search.view.observe(self._state).copy()
 
     def _rewards(self) -> Floats:
-        results = np.array(
-            [np.maximum(self.search.best, self._problem.target), self.search.reached]
-        )
-        if getattr(self._reward, "stepwise", False):
+        best, reached, _ = self.search.best()
+        results = np.array([np.maximum(best, self._problem.target), reached])
+        # The thesis's reward is known after each decision. Any other may need the whole episode.
+        if self._reward is log_ratio:
             return self._rate(np.column_stack(self._leaders[-2:]), results)[:, 0]
         if not self.search.finished:
             return np.zeros(results.shape[1])
-        # Each episode is rated beside the same rivals, never beside the others of its batch.
-        rivals, totals = self._rival_results(), []
+        # Each episode is rated beside the same reference runs, never beside the rest of its batch.
+        references, totals = self._reference_results(), []
         for leaders, result in zip(np.column_stack(self._leaders), results.T, strict=True):
-            everyone = np.column_stack([result, rivals])
+            everyone = np.column_stack([result, references])
             totals.append(self._rate(np.tile(leaders, (everyone.shape[1], 1)), everyone)[0].sum())
         return np.array(totals)
 
@@ -110,14 +126,12 @@ class _Episodes:
         tasks, signs = np.zeros(len(leaders), int), np.full(len(leaders), self._problem.sign)
         return self._reward(Episodes(leaders, results[0], results[1], tasks, signs))
 
-    def _rival_results(self) -> Floats:
-        if not self._rivals:
-            runs = (np.zeros(_RIVALS, int), run_seeds("training", "gym rivals", runs=_RIVALS))
-            # In place, since every batch shares this list.
-            self._rivals += [
-                score(self._setup, self._problem, c, *runs) for c in (Random(), Human())
-            ]
-        return np.hstack(self._rivals)
+    def _reference_results(self) -> Floats:
+        if not self._references:
+            seeds = run_seeds("training", "gym rivals", runs=_REFERENCE_RUNS)
+            # The list is extended in place, since every batch shares it.
+            self._references += [self._task.score_each(c, seeds) for c in (Random(), Human())]
+        return np.hstack(self._references)
 
 
 class ControlEnv(gymnasium.Env[Singles, Singles]):

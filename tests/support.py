@@ -15,11 +15,10 @@ from pcmpi.controllers.neural import Neural
 from pcmpi.core.policy import initial_weights
 from pcmpi.core.settings import merged
 from pcmpi.launch.mpiexec import find_mpiexec, mpi_environment
-from pcmpi.processes.workers import Workers
 from pcmpi.study import preparation
 from pcmpi.study.loading import load_study
 from pcmpi.study.planning import plan_study
-from pcmpi.tasks.protocol import ControlTask
+from pcmpi.tasks.search import task_for
 
 CHECKOUT = Path(__file__).parents[1]
 PCMPI = [sys.executable, "-m", "pcmpi"]
@@ -155,7 +154,7 @@ def seeds(count, first=0):
 
 
 def untrained(setup, problem, state="compact", hidden=(16, 16), interval=1, members=1):
-    architecture = ControlTask(setup, problem, Workers(0)).architecture(state, hidden, interval)
+    architecture = task_for(setup, problem).architecture(state, hidden, interval)
     rng = np.random.default_rng(0)
     return Neural(
         architecture, [3 * initial_weights(architecture.sizes, rng) for _ in range(members)]

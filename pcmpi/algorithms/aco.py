@@ -1,7 +1,5 @@
 """The MAX-MIN ant system (Stuetzle and Hoos, 1997)."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from pcmpi.algorithms.common import clip, require_population
@@ -10,7 +8,7 @@ from pcmpi.core.elementary import exp, log
 from pcmpi.core.errors import InputError
 from pcmpi.core.kernel import kernel
 from pcmpi.core.lanes import WIDTH, if_less, load, store
-from pcmpi.core.protocols import Parameter
+from pcmpi.core.protocols import Algorithm, Parameter
 from pcmpi.core.random import Key, below, bits, uniform
 from pcmpi.core.reductions import lowest_index
 from pcmpi.core.spaces import Tours
@@ -21,7 +19,7 @@ _FAINTEST = -80.0
 """The log of the least attraction, beside the greatest, that a float32 can work with."""
 
 
-class AntColony:
+class AntColony(Algorithm):
     """Ants build tours city by city, drawn by pheromone**alpha * (1 / distance)**beta (Eq. 2.12).
 
     ``rho`` is the share of pheromone that persists. One tour deposits 1 / length each iteration:
@@ -29,15 +27,14 @@ class AntColony:
     Pheromone is kept between 1 / ((1 - rho) * best length) and that limit over twice the cities.
     """
 
-    space_type: ClassVar[type] = Tours
-    parameters: ClassVar[tuple[Parameter, ...]] = (
+    space_type = Tours
+    parameters = (
         Parameter("alpha", 0.0, 4.0, human=(1.0, 1.0)),
         Parameter("beta", 0.0, 4.0, human=(2.0, 2.0)),
         Parameter("rho", 0.0, 1.0, human=(0.98, 0.98)),
         Parameter("best_so_far", 0.0, 1.0, human=(0.0, 1.0)),
     )
-    rounds: ClassVar[int] = 1
-    per_individual: ClassVar[bool] = False
+    per_individual = False
 
     def __init__(self, space: Tours, runs: int, population: int) -> None:
         require_population(population, 1)

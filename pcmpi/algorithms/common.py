@@ -1,19 +1,12 @@
 """What several algorithms need."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from pcmpi.core.arrays import Floats, Keys
-from pcmpi.core.errors import InputError, suggest
+from pcmpi.core.errors import InputError
 from pcmpi.core.kernel import kernel
 from pcmpi.core.random import uniform
 from pcmpi.core.spaces import Box
-
-
-def require_choice(option: str, value: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise InputError(f"unknown {option} {value!r}; {suggest(str(value), choices)}")
 
 
 def require_population(population: int, least: int) -> None:

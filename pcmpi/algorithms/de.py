@@ -1,40 +1,36 @@
 """Differential evolution (Storn and Price, 1997), with generational replacement."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from pcmpi.algorithms.common import (
     index_below,
     keep_better,
-    require_choice,
     require_population,
     scatter,
     skipping,
     spread_parameters,
 )
 from pcmpi.core.arrays import Floats, Keys, by_individual
+from pcmpi.core.errors import require_choice
 from pcmpi.core.kernel import kernel
-from pcmpi.core.protocols import Parameter
+from pcmpi.core.protocols import Algorithm, Parameter
 from pcmpi.core.random import bits, uniform_pair
 from pcmpi.core.reductions import lowest_index
 from pcmpi.core.spaces import Box
 
 
-class DifferentialEvolution:
+class DifferentialEvolution(Algorithm):
     """DE/rand/1/bin or DE/best/1/bin.
 
     With ``repair="resample"`` a variable that leaves the box is drawn anew inside it. With
     ``"none"`` it stays outside, as in the code behind the thesis's tables.
     """
 
-    space_type: ClassVar[type] = Box
-    parameters: ClassVar[tuple[Parameter, ...]] = (
+    space_type = Box
+    parameters = (
         Parameter("F", 0.01, 4.0, human=(2.0, 2.0)),
         Parameter("CR", 0.01, 1.0, human=(0.5, 0.5)),
     )
-    rounds: ClassVar[int] = 1
-    per_individual: ClassVar[bool] = True
 
     def __init__(
         self,
@@ -55,7 +51,7 @@ class DifferentialEvolution:
         self.costs = np.full((runs, population), np.inf)
 
     @property
-    def positions(self) -> Floats:
+    def positions(self) -> Floats:  # type: ignore[override]
         return by_individual(self._parents)
 
     def initialise(self, keys: Keys) -> Floats:

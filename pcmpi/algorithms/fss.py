@@ -1,20 +1,20 @@
 """Fish school search (Bastos Filho, Lima Neto, Lins, Nascimento and Lima, 2008)."""
 
 import math
-from typing import ClassVar
+from types import MappingProxyType
 
 import numpy as np
 
 from pcmpi.algorithms.common import (
     clip,
-    require_choice,
     require_population,
     scatter,
     spread_parameters,
 )
 from pcmpi.core.arrays import Bools, Floats, Keys, by_individual
+from pcmpi.core.errors import require_choice
 from pcmpi.core.kernel import kernel
-from pcmpi.core.protocols import Parameter
+from pcmpi.core.protocols import Algorithm, Parameter
 from pcmpi.core.random import uniform
 from pcmpi.core.reductions import extremes
 from pcmpi.core.spaces import Box
@@ -22,7 +22,7 @@ from pcmpi.core.spaces import Box
 MAX_WEIGHT = 5000.0
 
 
-class FishSchool:
+class FishSchool(Algorithm):
     """Each iteration evaluates twice: after the individual moves and after the collective ones.
 
     Steps are fractions of the box's sides. With ``direction="sign"`` a positive volitive step
@@ -30,14 +30,13 @@ class FishSchool:
     school contracts when it has gained weight.
     """
 
-    space_type: ClassVar[type] = Box
-    parameters: ClassVar[tuple[Parameter, ...]] = (
+    space_type = Box
+    parameters = (
         Parameter("individual_step", 0.0, 0.1, human=(0.1, 1e-6)),
         Parameter("volitive_step", -0.2, 0.2, human=(0.2, 2e-6)),
     )
-    rounds: ClassVar[int] = 2
-    per_individual: ClassVar[bool] = True
-    human_options: ClassVar[dict[str, str]] = {"direction": "weight"}
+    rounds = 2
+    human_options = MappingProxyType({"direction": "weight"})
 
     def __init__(self, space: Box, runs: int, population: int, *, direction: str = "sign") -> None:
         require_choice("direction", direction, ("sign", "weight"))
@@ -52,7 +51,7 @@ class FishSchool:
         self.costs = np.full((runs, population), np.inf)
 
     @property
-    def positions(self) -> Floats:
+    def positions(self) -> Floats:  # type: ignore[override]
         return by_individual(self._places)
 
     def initialise(self, keys: Keys) -> Floats:

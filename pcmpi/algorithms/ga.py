@@ -1,13 +1,11 @@
 """A generational genetic algorithm on bit strings (Holland, 1975; Goldberg, 1989)."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from pcmpi.algorithms.common import index_below, require_population
 from pcmpi.core.arrays import Array, Floats, Keys
 from pcmpi.core.kernel import kernel
-from pcmpi.core.protocols import Parameter
+from pcmpi.core.protocols import Algorithm, Parameter
 from pcmpi.core.random import Key, bits, uniform, uniform_pair
 from pcmpi.core.reductions import lowest_index
 from pcmpi.core.spaces import Bits
@@ -16,20 +14,19 @@ _DRAW_LIMIT = 2**15
 """Each bit draws 15 random bits for its mutation, and one more for crossover."""
 
 
-class GeneticAlgorithm:
+class GeneticAlgorithm(Algorithm):
     """Tournaments of two, uniform crossover, and mutation bit by bit.
 
     The ``elites`` best individuals, rounded to a whole number, pass on unchanged.
     """
 
-    space_type: ClassVar[type] = Bits
-    parameters: ClassVar[tuple[Parameter, ...]] = (
+    space_type = Bits
+    parameters = (
         Parameter("mutation", 0.001, 1.0, human=(0.1, 0.1)),
         Parameter("crossover", 0.001, 1.0, human=(0.75, 0.75)),
         Parameter("elites", 1.0, 5.0, human=(2.0, 2.0)),
     )
-    rounds: ClassVar[int] = 1
-    per_individual: ClassVar[bool] = False
+    per_individual = False
 
     def __init__(self, space: Bits, runs: int, population: int) -> None:
         require_population(population, 2)

@@ -1,7 +1,5 @@
 """Heterogeneous comprehensive learning particle swarm optimisation (Lynn and Suganthan, 2015)."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from pcmpi.algorithms.common import (
@@ -15,7 +13,7 @@ from pcmpi.algorithms.common import (
 )
 from pcmpi.core.arrays import Array, Floats, Ints, Keys, by_individual
 from pcmpi.core.kernel import kernel
-from pcmpi.core.protocols import Parameter
+from pcmpi.core.protocols import Algorithm, Parameter
 from pcmpi.core.random import Key, below, bits, uniform, uniform_pair
 from pcmpi.core.reductions import lowest_index
 from pcmpi.core.spaces import Box
@@ -26,22 +24,20 @@ REFRESH_GAP = 5
 """Iterations without a better personal best, after which a particle picks new teachers."""
 
 
-class HeterogeneousSwarm:
+class HeterogeneousSwarm(Algorithm):
     """The first half of the swarm explores by itself; the second also follows the swarm's best.
 
     In each dimension a particle is drawn to the personal best of one teacher, which may be itself.
     Particles stop at the walls of the box.
     """
 
-    space_type: ClassVar[type] = Box
-    parameters: ClassVar[tuple[Parameter, ...]] = (
+    space_type = Box
+    parameters = (
         Parameter("w", 0.2, 0.99, human=(0.99, 0.2)),
         Parameter("c", 1.5, 3.0, human=(3.0, 1.5)),
         Parameter("c1", 0.5, 2.5, human=(2.5, 0.5)),
         Parameter("c2", 0.5, 2.5, human=(0.5, 2.5)),
     )
-    rounds: ClassVar[int] = 1
-    per_individual: ClassVar[bool] = True
 
     def __init__(self, space: Box, runs: int, population: int) -> None:
         require_population(population, 4)
@@ -56,7 +52,7 @@ class HeterogeneousSwarm:
         self.costs = self._memory_costs.copy()
 
     @property
-    def positions(self) -> Floats:
+    def positions(self) -> Floats:  # type: ignore[override]
         return by_individual(self._places)
 
     def initialise(self, keys: Keys) -> Floats:

@@ -5,14 +5,13 @@ and jSO (Brest, Maucec and Boskovic, 2017). What those fix by rule is left to th
 """
 
 import math
-from typing import ClassVar
 
 import numpy as np
 
 from pcmpi.algorithms.common import clip, index_below, require_population, scatter
 from pcmpi.core.arrays import Array, Floats, Keys, by_individual
 from pcmpi.core.kernel import kernel
-from pcmpi.core.protocols import Parameter
+from pcmpi.core.protocols import Algorithm, Parameter
 from pcmpi.core.random import Key, bits, uniform, uniform_pair
 from pcmpi.core.reductions import extremes
 from pcmpi.core.spaces import Box
@@ -23,7 +22,7 @@ _SLOTS = 5
 _F, _F_SPREAD, _F_TRUST, _CR, _CR_SPREAD, _CR_TRUST, _P, _PULL, _PRESSURE, _ARCHIVE = range(10)
 
 
-class CurrentToPBest:
+class CurrentToPBest(Algorithm):
     """mutant = x + pull * F * (one of the best p - x) + F * (a - b).
 
     Each individual draws its own F and CR. The centre of a draw lies between the controller's value
@@ -33,9 +32,9 @@ class CurrentToPBest:
     off.
     """
 
-    space_type: ClassVar[type] = Box
+    space_type = Box
     # The human schedule is close to L-SHADE's rule.
-    parameters: ClassVar[tuple[Parameter, ...]] = (
+    parameters = (
         Parameter("F", 0.05, 1.05, human=(0.5, 0.5)),
         Parameter("F_spread", 0.0, 0.2, human=(0.1, 0.1)),
         Parameter("F_trust", 0.0, 1.0, human=(1.0, 1.0)),
@@ -47,8 +46,7 @@ class CurrentToPBest:
         Parameter("pressure", 0.0, 1.0, human=(0.0, 0.0)),
         Parameter("archive", 0.0, 1.0, human=(0.6, 0.6)),
     )
-    rounds: ClassVar[int] = 1
-    per_individual: ClassVar[bool] = False
+    per_individual = False
     summary_names = ("successful_F", "successful_CR", "F_advantage", "CR_advantage")
 
     @staticmethod
@@ -58,7 +56,6 @@ class CurrentToPBest:
 
     @staticmethod
     def mean_population(first: int) -> float:
-        """Over the iterations of a run whose budget is in evaluations."""
         fall = first / FINAL_POPULATION
         return (first - FINAL_POPULATION) / math.log(fall) if fall > 1 else first
 
@@ -78,7 +75,7 @@ class CurrentToPBest:
         self.costs = np.full((runs, population), np.inf)
 
     @property
-    def positions(self) -> Floats:
+    def positions(self) -> Floats:  # type: ignore[override]
         return by_individual(self._members[:, :, : self.costs.shape[1]])
 
     def initialise(self, keys: Keys) -> Floats:

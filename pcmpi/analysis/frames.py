@@ -14,7 +14,7 @@ from pcmpi.core.arrays import Array
 from pcmpi.core.problem import TOLERANCE
 from pcmpi.selection.pool import ValidatedPool
 from pcmpi.store import files, pool
-from pcmpi.store.plan import OUTPUT_KINDS, Plan, Stage, Task, Variant
+from pcmpi.store.plan import OUTPUT_KINDS, Plan, Stage, StudyTask, Variant
 
 RUN_KEYS = ["algorithm", "problem", "controller", "run"]
 _ORIGIN = ("scenario", "learner", "row", "epoch", "worker", "score", "top_share")
@@ -40,7 +40,7 @@ class Study:
     def algorithms(self) -> list[str]:
         return list(self.variant.problems)
 
-    def tasks(self, stage: Stage, algorithm: str | None = None) -> list[Task]:
+    def tasks(self, stage: Stage, algorithm: str | None = None) -> list[StudyTask]:
         """The stage's tasks that have an output to read."""
         return [
             task
@@ -50,7 +50,7 @@ class Study:
             and self.snapshot.current(task)
         ]
 
-    def read(self, task: Task) -> files.Record:
+    def read(self, task: StudyTask) -> files.Record:
         return files.read(self.root / task.output, OUTPUT_KINDS[task.stage])
 
     @cached_property
@@ -153,7 +153,7 @@ class Study:
         ]
         return pd.DataFrame(rows, columns=["algorithm", "stage", "learner", "task", "cpu_seconds"])
 
-    def missing(self) -> list[Task]:
+    def missing(self) -> list[StudyTask]:
         """The tasks, of any variant, that are not done."""
         tasks = self.plan.of("train", "validate", "tune", "test")
         return [task for task in tasks if not self.snapshot.is_done(task)]

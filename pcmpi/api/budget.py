@@ -62,7 +62,7 @@ def plan(
 
     # Whichever limit comes first sets the pace.
     generations = 0 if maxiter is None else whole_number("maxiter", maxiter, 0)
-    batches = 1 + generations * setup.algorithm_type.rounds
+    batches = 1 + generations * setup.description.rounds
     by_generations = maxiter is not None and (
         not limit or setup.evaluations_for(generations, size) < evaluations
     )

@@ -11,10 +11,10 @@ from pcmpi.core.problem import Problem
 from pcmpi.core.seeds import run_seeds
 from pcmpi.problems import catalogue
 from pcmpi.processes.workers import Workers
-from pcmpi.search.setup import Setup
+from pcmpi.search.setup import OnConvergence, Setup
 from pcmpi.store.controllers import ControllerLike, controller_for
-from pcmpi.tasks.episodes import Outcome, run
-from pcmpi.tasks.protocol import ControlTask
+from pcmpi.tasks.outcomes import Outcome
+from pcmpi.tasks.search import task_for
 
 MAX_RUNS = 1_000_000
 
@@ -32,6 +32,7 @@ def evaluate(
     options: Mapping[str, Any] | None = None,
     ranges: Mapping[str, tuple[float, float]] | None = None,
     start_region: tuple[float, float] = (0.0, 1.0),
+    on_convergence: OnConvergence = "continue",
     workers: int = 1,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Outcome:
@@ -46,7 +47,7 @@ def evaluate(
         By default 100, or for ``pbest`` a size that suits the budget.
     evaluations
         A budget in evaluations, in place of ``iterations``.
-    options, ranges, start_region
+    options, ranges, start_region, on_convergence
         As in a study file.
     workers
         Processes that share the runs, or -1 for one a core. They do not change the result.
@@ -62,12 +63,10 @@ def evaluate(
     if not isinstance(problem, Problem):
         problem = catalogue.problem(problem)
     budget = (population, iterations, evaluations)
-    setup = Setup(algorithm, options or {}, ranges or {}, *budget, start_region)
-    steering, setup = controller_for(controller, setup)
+    setup = Setup(algorithm, options or {}, ranges or {}, *budget, start_region, on_convergence)
+    control, setup = controller_for(controller, setup, task_for(setup, problem).parameters)
     seeds = run_seeds("test", int(seed), problem.name, runs=runs)
-    if workers == 1:
-        outcome = run(setup, problem, steering, seeds, on_progress)
-    else:
-        with Workers(process_count(workers)) as processes:
-            outcome = ControlTask(setup, problem, processes).run(steering, seeds)
+    with Workers(process_count(workers)) as processes:
+        task = task_for(setup, problem, None if workers == 1 else processes)
+        outcome = task.run(control, seeds, on_progress)
     return replace(outcome, best=problem.sign * outcome.best, curve=problem.sign * outcome.curve)

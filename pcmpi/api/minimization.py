@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,21 +16,18 @@ from pcmpi.api.constraints import Constraints, constraint_list
 from pcmpi.api.judge import ConstrainedJudge, Judge
 from pcmpi.api.polish import Polish
 from pcmpi.api.repair import Repair
-from pcmpi.api.session import PRECISION, Restarts, Session, seed_from
+from pcmpi.api.starting import seed_from, start_search
 from pcmpi.api.variables import Variables
 from pcmpi.core.errors import InputError
 from pcmpi.problems.objectives import box_from
+from pcmpi.search.controlled import ControlledSearch
+from pcmpi.search.setup import OnConvergence
 from pcmpi.store.controllers import ControllerLike
 
 _SPENT = "Maximum number of function evaluations has been reached."
 _SCIPY_TOLERANCE = (0.01, 0.0)
 _CONTRACTED = 1e-3
 """A population has converged if half of its variables span at most this share of their range."""
-_COARSE_PRECISION = 1e-9
-"""Where values agree this closely, a search without a budget leaves the last digits to the polish.
-
-Repaired points scatter within the constraints' tolerances, so their values agree no better anyway.
-"""
 
 
 def minimize(
@@ -101,24 +98,18 @@ def minimize(
     budget = plan(algorithm, variables, max_evaluations, maxiter, popsize, init, bool(polish))
     tolerance = None if tol is None and atol is None else (tol or 0.0, atol or 0.0)
     seed = seed_from(seed if rng is None else rng)
-    restarts = _restarts(budget, tolerance)
-    session = Session(
-        budget.setup,
-        variables,
-        controller,
-        seed,
-        first_points(variables, budget.setup.population_in(variables.searched), init, x0, seed),
-        restarts,
-        _COARSE_PRECISION if parts or restarts == "until confirmed" else PRECISION,
-    )
+    setup = replace(budget.setup, on_convergence=_on_convergence(budget, tolerance))
+    first = first_points(variables, setup.population_in(variables.searched), init, x0, seed)
+    # Repaired points scatter within the constraints' tolerances, and so do their values.
+    search = start_search(setup, variables, controller, seed, first, coarse=bool(parts))
     with calling(with_arguments(function, args), vectorized, workers) as objective:
         judge = Judge(objective)
         if parts:
-            sample = variables.decoded(session.ask())[0]
+            sample = variables.decoded(search.ask()[0])[0]
             repair = Repair(Constraints(parts, variables, vectorized, sample))
             judge = ConstrainedJudge(objective, repair)
-        run = _Run(session, judge, tolerance)
-        success, message = run.search(budget.generations, callback, disp)
+        run = _Run(search, variables, judge, tolerance)
+        success, message = run.iterate(budget.generations, callback, disp)
         local = Polish(judge, variables, budget.left_to_polish(variables, objective.count))
         if polish and len(variables.continuous) and judge.best.cost < np.inf:
             if callable(polish):
@@ -133,35 +124,36 @@ def minimize(
     return result
 
 
-def _restarts(budget: Budget, tolerance: tuple[float, float] | None) -> Restarts:
+def _on_convergence(budget: Budget, tolerance: tuple[float, float] | None) -> OnConvergence:
     if tolerance or budget.generations < np.inf:
-        return "never"
-    return "always" if budget.evaluations else "until confirmed"
+        return "stop"
+    return "restart" if budget.evaluations else "confirm"
 
 
 @dataclass
 class _Run:
-    session: Session
+    search: ControlledSearch
+    variables: Variables
     judge: Judge
     tolerance: tuple[float, float] | None
 
-    def search(
+    def iterate(
         self, maxiter: float, callback: Callable[..., Any] | None, disp: bool
     ) -> tuple[bool, str]:
         """Whether it converged, and why it ended. Where scipy has a message, it is scipy's."""
-        session, variables = self.session, self.session.variables
+        search, variables = self.search, self.variables
         report = callback and self._reporter(callback)
         repairs, seen = isinstance(self.judge, ConstrainedJudge), 0
-        while not session.finished and (seen < maxiter or not session.search.started):
-            candidates = session.ask()
+        while not search.finished and (seen < maxiter or not search.view.started):
+            candidates = search.ask()[0]
             points = variables.decoded(candidates)
             costs = self.judge.costs(points)
             if repairs:
                 candidates[:, variables.continuous] = points[:, variables.continuous]
-            session.tell(costs)
-            if session.iterations == seen:
+            search.tell(costs[None])
+            if search.iterations == seen:
                 continue
-            seen = session.iterations
+            seen = search.iterations
             if disp:
                 print(f"iteration {seen}: f(x) = {self.judge.best.fun}")
             try:
@@ -179,8 +171,8 @@ class _Run:
         return False, _SPENT
 
     def result(self, success: bool, message: str) -> OptimizeResult:
-        algorithm, best = self.session.search.algorithm, self.judge.best
-        population = self.session.variables.decoded(algorithm.positions[0])
+        algorithm, best = self.search.view.algorithm, self.judge.best
+        population = self.variables.decoded(algorithm.positions[0])
         energies = self.judge.values_of(algorithm.costs[0])
         # As in scipy, the best point takes the place of the population's leader, and comes first.
         leader = algorithm.costs[0].argmin()
@@ -190,7 +182,7 @@ class _Run:
             x=best.x.copy(),
             fun=best.fun,
             nfev=self.judge.objective.count,
-            nit=self.session.iterations,
+            nit=self.search.iterations,
             success=success,
             message=message,
             population=population,
@@ -208,16 +200,16 @@ class _Run:
         return result
 
     def _has_converged(self) -> bool:
-        session = self.session
-        if session.collapsed or self._convergence() >= 1:
+        if self.search.converged or self._convergence() >= 1:
             return True
         # scipy's relative tolerance is never met on the way to a minimum of 0.
-        return not self.tolerance and session.spans_at_most(_CONTRACTED)
+        extent = self.variables.extent(self.search.view.algorithm.positions[0])
+        return not self.tolerance and extent <= _CONTRACTED
 
     def _convergence(self) -> float:
         """At least 1 once the tolerance, or else scipy's usual one, is met."""
         tol, atol = self.tolerance or _SCIPY_TOLERANCE
-        values = self.judge.values_of(self.session.search.algorithm.costs[0])
+        values = self.judge.values_of(self.search.view.algorithm.costs[0])
         if values.max() == np.inf:
             return 0.0
         size = float(np.abs(values).max()) or 1.0

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pcmpi.api.session import Session, seed_from
+from pcmpi.api.starting import seed_from, start_search
 from pcmpi.api.variables import Variables
 from pcmpi.core.arrays import Floats
 from pcmpi.core.errors import InputError, whole_number
@@ -42,47 +42,42 @@ class Optimizer:
         budget = whole_number("max_evaluations", max_evaluations, 4)
         size = whole_number("population", population, 1) if population else 0
         first = None if x0 is None else variables.checked(np.ravel(x0), "x0")
-        setup = Setup(algorithm, population=size, evaluations=budget)
-        self._start(setup, variables, controller, seed_from(rng), first)
+        self._start(variables, algorithm, controller, budget, size, seed_from(rng), first)
 
     def _start(
         self,
-        setup: Setup,
         variables: Variables,
+        algorithm: str,
         controller: ControllerLike,
+        max_evaluations: int,
+        population: int,
         seed: int,
-        first: Floats | None,
+        x0: Floats | None,
     ) -> None:
-        self._session = Session(setup, variables, controller, seed, first, restarts="always")
+        setup = Setup(
+            algorithm, population=population, evaluations=max_evaluations, on_convergence="restart"
+        )
+        self._variables = variables
+        self._search = start_search(setup, variables, controller, seed, x0)
         self._asked: list[Floats] = []
         self._told: list[Floats] = []
-        # A file names only built-in parts, so loading one never imports or reads anything else.
-        built_in = isinstance(controller, str) and controller in (
-            "pretrained",
-            *BUILT_IN["controller"],
-        )
-        fixed = (
-            {k: float(v) for k, v in controller.items()}
-            if isinstance(controller, Mapping)
-            else None
-        )
         self._settings = {
-            "algorithm": setup.algorithm,
-            "controller": controller if built_in else fixed,
-            "max_evaluations": setup.evaluations,
-            "population": setup.population,
+            "algorithm": algorithm,
+            "controller": _storable(controller),
+            "max_evaluations": max_evaluations,
+            "population": population,
             "seed": seed,
-            "x0": None if first is None else first.tolist(),
+            "x0": None if x0 is None else x0.tolist(),
         }
 
     @property
     def finished(self) -> bool:
         """Whether the budget has no room for another batch."""
-        return self._session.finished
+        return self._search.finished
 
     @property
     def evaluations(self) -> int:
-        return self._session.evaluations
+        return self._search.evaluations
 
     @property
     def x(self) -> Floats:
@@ -99,21 +94,21 @@ class Optimizer:
         if len(self._asked) == len(self._told):
             if self.finished:
                 raise InputError("the budget is spent; see x and fun")
-            self._asked.append(self._session.ask().copy())
-        return self._session.variables.decoded(self._asked[-1])
+            self._asked.append(self._search.ask()[0].copy())
+        return self._variables.decoded(self._asked[-1])
 
     def tell(self, values: ArrayLike) -> None:
         """The asked points' values, in their order. Give NaN for one that failed."""
         if len(self._asked) == len(self._told):
             raise InputError("ask for points before telling their values")
         self._told.append(as_values(values, len(self._asked[-1])))
-        self._session.tell(self._told[-1].copy())
+        self._search.tell(self._told[-1][None].copy())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the settings and every point and value so far, as HDF5."""
         # Only another saved optimizer may be replaced.
         files.read_attributes(Path(path), "optimizer")
-        variables = self._session.variables
+        variables = self._variables
         arrays = {
             "bounds": np.column_stack([variables.bounds.lower, variables.bounds.upper]),
             "integrality": variables.whole,
@@ -140,26 +135,21 @@ class Optimizer:
         saved, arrays = record.attributes, record.arrays
         if algorithm is None and saved["algorithm"] not in BUILT_IN["algorithm"]:
             raise InputError(f"{path} needs your algorithm; pass algorithm={saved['algorithm']!r}")
-        named = saved["controller"]
-        if controller is None and not (
-            isinstance(named, dict) or named in ("pretrained", *BUILT_IN["controller"])
-        ):
+        if controller is None and (controller := _storable(saved["controller"])) is None:
             raise InputError(f"{path} was saved with a controller of your own; pass it again")
         optimizer = cls.__new__(cls)
         optimizer._start(
-            Setup(
-                algorithm or saved["algorithm"],
-                population=saved["population"],
-                evaluations=saved["max_evaluations"],
-            ),
             Variables(box_from(arrays["bounds"]), arrays["integrality"]),
-            named if controller is None else controller,
+            algorithm or saved["algorithm"],
+            controller,
+            saved["max_evaluations"],
+            saved["population"],
             saved["seed"],
             saved["x0"] and np.array(saved["x0"]),
         )
         stops = np.cumsum(arrays["batch_sizes"])
         for size, stop in zip(arrays["batch_sizes"], stops, strict=True):
-            candidates = optimizer._session.ask()
+            candidates = optimizer._search.ask()[0]
             if len(candidates) != size:
                 raise InputError(
                     f"{path} does not fit this algorithm: its batches have other sizes"
@@ -173,4 +163,13 @@ class Optimizer:
     def _best(self) -> tuple[float, Floats]:
         if not self._told:
             raise InputError("no values have been told yet")
-        return self._session.best()
+        cost, _, candidate = self._search.best()
+        return float(cost[0]), self._variables.decoded(candidate)[0]
+
+
+def _storable(controller: ControllerLike) -> str | dict[str, float] | None:
+    """A file names only built-in parts, so loading one never imports or reads anything else."""
+    if isinstance(controller, Mapping):
+        return {name: float(value) for name, value in controller.items()}
+    built_in = ("pretrained", *BUILT_IN["controller"])
+    return controller if isinstance(controller, str) and controller in built_in else None

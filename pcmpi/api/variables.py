@@ -43,6 +43,9 @@ class Variables:
             copy[:, self.whole] = np.rint(copy[:, self.whole]).clip(self._least, self._most) + 0.0
         return copy
 
+    def extent(self, points: Floats) -> float:
+        return self.bounds.extent(self.decoded(points))
+
     def checked(self, points: ArrayLike, name: str) -> Floats:
         rows = np.array(points, float, ndmin=2)
         if rows.ndim != 2 or rows.shape[1] != self.bounds.dimension:

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from pcmpi.core.errors import InputError
 from pcmpi.store.claims import live_owners
-from pcmpi.store.plan import OUTPUT_KINDS, Plan, Task
+from pcmpi.store.plan import OUTPUT_KINDS, Plan, StudyTask
 
 _LINE_SECONDS = 15
 
@@ -68,7 +68,7 @@ class _Follower:
         self._began = time.monotonic()
         self._printed: dict[str, tuple[float, float]] = {}
 
-    def _written(self, task: Task) -> int:
+    def _written(self, task: StudyTask) -> int:
         with suppress(FileNotFoundError):
             return self._outputs[task.key].stat().st_mtime_ns
         return 0

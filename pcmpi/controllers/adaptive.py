@@ -7,7 +7,7 @@ import numpy as np
 from pcmpi.core.arrays import Floats, Ints, Keys
 from pcmpi.core.errors import InputError
 from pcmpi.core.kernel import kernel
-from pcmpi.core.protocols import Parameter, SearchView
+from pcmpi.core.protocols import Controller, Parameter
 from pcmpi.core.random import (
     CONTROLLER_STREAM,
     below,
@@ -17,18 +17,19 @@ from pcmpi.core.random import (
     streams,
     uniform_pair,
 )
+from pcmpi.core.view import View
 
 
 def are_f_and_cr(parameters: Sequence[Parameter]) -> bool:
     return [parameter.name for parameter in parameters] == ["F", "CR"]
 
 
-class _Rule:
+class _Rule(Controller):
     """Keeps remembered values of F and CR, of shape (2, run, population)."""
 
     initial: tuple[float, float]
 
-    def start(self, search: SearchView) -> None:
+    def start(self, search: View) -> None:
         if not are_f_and_cr(search.parameters):
             raise InputError(f"{type(self).__name__.lower()} can control only DE's F and CR")
         self._keys = streams(search.seeds, CONTROLLER_STREAM)
@@ -41,7 +42,7 @@ class JDE(_Rule):
 
     initial = (0.5, 0.9)
 
-    def act(self, search: SearchView) -> Floats:
+    def act(self, search: View) -> Floats:
         return _redraw_some(self._memory, self._keys, search.iteration)
 
     def feedback(self, parameters: Floats, gains: Floats) -> None:
@@ -53,11 +54,11 @@ class Shade(_Rule):
 
     initial = (0.5, 0.5)
 
-    def start(self, search: SearchView) -> None:
+    def start(self, search: View) -> None:
         super().start(search)
         self._slots = np.zeros(len(search.seeds), np.int64)
 
-    def act(self, search: SearchView) -> Floats:
+    def act(self, search: View) -> Floats:
         return draw_around(self._memory, self._keys, search.iteration)
 
     def feedback(self, parameters: Floats, gains: Floats) -> None:

@@ -5,27 +5,27 @@ from itertools import pairwise
 
 import numpy as np
 
-from pcmpi.controllers.simple import OpenLoop
 from pcmpi.controllers.tilting import tilted
 from pcmpi.core.arrays import Array, Bools, Floats, Ints, Singles
 from pcmpi.core.errors import InputError
 from pcmpi.core.kernel import kernel
 from pcmpi.core.policy import Architecture
-from pcmpi.core.protocols import SearchView
+from pcmpi.core.protocols import Controller
+from pcmpi.core.view import View
 
 
-class Neural(OpenLoop):
+class Neural(Controller):
     """A stack of policies of one architecture, with weights of shape (member, weight).
 
-    Run i is steered by member ``members[i]``. One policy is a stack of one.
+    One policy is a stack of one. ``rows`` gives each run of a batch its row of the weights.
     """
 
     def __init__(
-        self, architecture: Architecture, weights: Singles, members: Ints | None = None
+        self, architecture: Architecture, weights: Singles, rows: Ints | None = None
     ) -> None:
         self.architecture = architecture
         self.weights = np.ascontiguousarray(np.atleast_2d(weights), np.float32)
-        self.members = members
+        self._rows = rows
 
     @classmethod
     def blank(cls, architecture: Architecture) -> "Neural":
@@ -38,11 +38,16 @@ class Neural(OpenLoop):
         return Neural(self.architecture, self.weights[members])
 
     def pick(self, members: Ints) -> "Neural":
-        return Neural(self.architecture, self.weights, members)
+        if len(self) == 1:
+            return self[:]
+        rows = members if self._rows is None else self._rows[members]
+        # Only the weights in use are kept, since the result may be sent to a worker.
+        first, last = rows.min(), rows.max()
+        return Neural(self.architecture, self.weights[first : last + 1], rows - first)
 
-    def start(self, search: SearchView) -> None:
+    def start(self, search: View) -> None:
         runs = len(search.seeds)
-        self._members = np.zeros(runs, np.int64) if self.members is None else self.members
+        self._members = np.zeros(runs, np.int64) if self._rows is None else self._rows
         self.architecture.require_state()
         if search.state(self.architecture.state).names != self.architecture.features:
             raise InputError(f"the policy's features are not those of {self.architecture.state!r}")
@@ -50,7 +55,7 @@ class Neural(OpenLoop):
         self._ranges = np.array(self.architecture.ranges, float)
         self._parameters = np.empty((len(self._ranges), runs, 1))
 
-    def act(self, search: SearchView) -> Floats:
+    def act(self, search: View) -> Floats:
         if search.iteration % self.architecture.interval == 0:
             actions = self.decide(search.observe(self.architecture.state), search)
             if tilts := self.architecture.tilts:
@@ -59,7 +64,7 @@ class Neural(OpenLoop):
                 stretch(actions, self._ranges, self._parameters)
         return self._parameters
 
-    def decide(self, features: Singles, search: SearchView) -> Singles:
+    def decide(self, features: Singles, search: View) -> Singles:
         """(run, feature) to actions in [-1, 1], of shape (run, output)."""
         experts = self.architecture.experts
         if experts == 1:

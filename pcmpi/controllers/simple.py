@@ -1,28 +1,20 @@
-"""Controllers that look at nothing but the clock."""
+"""Open-loop controllers, which use no feedback from the search."""
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from pcmpi.core.arrays import Floats, Ints, Keys
 from pcmpi.core.errors import InputError, suggest
 from pcmpi.core.kernel import kernel
-from pcmpi.core.protocols import Parameter, SearchView
+from pcmpi.core.protocols import Algorithm, Controller, Parameter
 from pcmpi.core.random import CONTROLLER_STREAM, streams, uniform
+from pcmpi.core.view import View
 
 
-class OpenLoop:
-    """A base for controllers that need no feedback."""
-
-    def start(self, search: SearchView) -> None:
-        pass
-
-    def feedback(self, parameters: Floats, gains: Floats) -> None:
-        pass
-
-
-class Static(OpenLoop):
+class Static(Controller):
     """Fixed values of shape (member, parameter): one row for all runs, or one for each."""
 
     def __init__(self, values: Floats) -> None:
@@ -43,40 +35,40 @@ class Static(OpenLoop):
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, members: slice) -> "Static":
-        return Static(self.values[members])
-
     def pick(self, members: Ints) -> "Static":
-        return Static(self.values[members])
+        return Static(self.values[members]) if len(self) > 1 else self
 
-    def start(self, search: SearchView) -> None:
+    def start(self, search: View) -> None:
         self._parameters = np.empty((len(search.parameters), len(search.seeds), 1))
         self._parameters[:, :, 0] = self.values.T
 
-    def act(self, search: SearchView) -> Floats:
+    def act(self, search: View) -> Floats:
         return self._parameters
 
 
-class Human(OpenLoop):
+class Human(Controller):
     """The schedule from the algorithm's literature: a straight line for each parameter."""
 
-    def start(self, search: SearchView) -> None:
-        ends = np.array([parameter.human for parameter in search.parameters]).T
+    def options_for(self, algorithm: type[Algorithm]) -> Mapping[str, Any]:
+        return algorithm.human_options
+
+    def start(self, search: View) -> None:
+        ends = np.array([parameter.human for parameter in search.parameters], float).T
         first, last = np.repeat(ends[:, :, None, None], len(search.seeds), axis=2)
         self._first, self._change = first, last - first
 
-    def act(self, search: SearchView) -> Floats:
+    def act(self, search: View) -> Floats:
         return self._first + search.progress * self._change
 
 
-class Random(OpenLoop):
+class Random(Controller):
     """Every iteration, each parameter uniform in its range."""
 
-    def start(self, search: SearchView) -> None:
+    def start(self, search: View) -> None:
         self._keys = streams(search.seeds, CONTROLLER_STREAM)
         self._ranges = np.array([(p.low, p.high) for p in search.parameters])
 
-    def act(self, search: SearchView) -> Floats:
+    def act(self, search: View) -> Floats:
         return _draw(self._keys, search.iteration, self._ranges)
 
 

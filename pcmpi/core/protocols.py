@@ -1,9 +1,13 @@
-"""How algorithms, states and controllers meet the step loop."""
+"""What algorithms, states and controllers declare, and how the control loop calls them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pcmpi.core.arrays import Array, Floats, Ints, Keys, Singles
+
+if TYPE_CHECKING:
+    from pcmpi.core.view import View
 
 
 @dataclass(frozen=True)
@@ -19,36 +23,55 @@ class Parameter:
     human: tuple[float, float]
 
 
-class Algorithm(Protocol):
-    """A batch of independent runs of one metaheuristic.
+class Algorithm:
+    """A batch of independent runs of one metaheuristic. The class attributes describe it.
 
     The loop calls ``initialise`` and ``tell`` once, then ``ask`` and ``tell`` ``rounds`` times an
     iteration. Each call gets a fresh key per run, its only source of randomness. Candidates have
     the shape (run, individual, dimension), and may be overwritten by the next ``ask``.
     """
 
-    space_type: ClassVar[type]
-    parameters: ClassVar[tuple[Parameter, ...]]
-    rounds: ClassVar[int]
+    space_type: type
+    parameters: tuple[Parameter, ...]
+    rounds = 1
+    per_individual = True
+    """Whether each individual may have parameter values of its own."""
+    human_options: Mapping[str, Any] = {}
+    """The options that the human schedule was published with."""
+    summary_names: tuple[str, ...] = ()
+    """The columns of ``summaries``, which the extended state includes."""
+
     positions: Array
     """The current population, (run, individual, dimension)."""
     costs: Floats
     """Its costs, (run, individual). Only an iteration's first ``ask`` may drop individuals."""
+    summaries: Floats
 
-    def __init__(self, space: Any, runs: int, population: int, **options: Any) -> None: ...
+    @staticmethod
+    def usual_population(dimension: int, evaluations: int) -> int:
+        """The size of the first population, where the user gives none."""
+        return 100
+
+    @staticmethod
+    def mean_population(first: int) -> float:
+        """The mean size over the iterations of a run that starts with ``first`` individuals."""
+        return first
 
     def initialise(self, keys: Keys) -> Array:
         """The first population."""
+        raise NotImplementedError
 
     def ask(self, parameters: Floats, keys: Keys, progress: float) -> Array:
         """New candidates. ``parameters`` is (parameter, run, 1) or (parameter, run, individual)."""
+        raise NotImplementedError
 
     def tell(self, costs: Floats) -> None:
         """Take the candidates' costs, in which +inf stands for anything not finite."""
+        raise NotImplementedError
 
 
 class State(Protocol):
-    """Features of a batch of runs. One is made for each batch, after its first population."""
+    """Features of a batch of runs. One is made for each batch, from its view."""
 
     names: tuple[str, ...]
 
@@ -56,48 +79,29 @@ class State(Protocol):
         """Finite values of shape (run, feature), which the next call may overwrite."""
 
 
-class SearchView(Protocol):
-    """What a controller may see of a batch of runs."""
+class Controller:
+    """Sets the parameters of a batch of runs.
 
-    parameters: tuple[Parameter, ...]
-    seeds: Keys
-    iteration: int
-    progress: float
-    """The share of the budget that is spent."""
+    A *stack* is a controller with several members of one kind, which can share a batch.
+    """
 
-    @property
-    def population(self) -> int: ...
+    def __len__(self) -> int:
+        return 1
 
-    @property
-    def costs(self) -> Floats:
-        """The current population's, (run, individual)."""
+    def pick(self, members: Ints) -> "Controller":
+        """A stack whose member i is this one's ``members[i]``. Member i controls run i."""
+        return self
 
-    def state(self, name: str) -> State: ...
+    def options_for(self, algorithm: type[Algorithm]) -> Mapping[str, Any]:
+        """The algorithm's options that this controller needs. They replace the set-up's."""
+        return {}
 
-    def observe(self, state: str = ...) -> Singles:
-        """The features of the named state, (run, feature)."""
+    def start(self, search: "View") -> None:
+        """Forget every earlier batch. This one's first population has been evaluated."""
 
-
-@runtime_checkable
-class Controller(Protocol):
-    """Sets the parameters of a batch of runs. ``start`` forgets every earlier batch."""
-
-    def start(self, search: SearchView) -> None: ...
-
-    def act(self, search: SearchView) -> Floats:
-        """The next iteration's values, which must broadcast to (parameter, run, individual)."""
+    def act(self, search: "View") -> Floats:
+        """The next iteration's values, (parameter, run, 1) or (parameter, run, individual)."""
+        raise NotImplementedError
 
     def feedback(self, parameters: Floats, gains: Floats) -> None:
         """Hear which values were used, and how far each (run, individual)'s cost fell."""
-
-
-@runtime_checkable
-class Stack(Protocol):
-    """Many controllers of one kind, which can share a batch."""
-
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, members: slice) -> "Stack": ...
-
-    def pick(self, members: Ints) -> Controller:
-        """A controller that steers run i as member ``members[i]`` would."""

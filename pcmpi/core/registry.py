@@ -17,7 +17,7 @@ BUILT_IN = {
         "ga": "pcmpi.algorithms.ga:GeneticAlgorithm",
         "aco": "pcmpi.algorithms.aco:AntColony",
         "pbest": "pcmpi.algorithms.pbest:CurrentToPBest",
-        "agent": "pcmpi.algorithms.agent:Agent",
+        "agent": "pcmpi.tasks.environment:EnvironmentTask",
     },
     "controller": {
         "human": "pcmpi.controllers.simple:Human",
@@ -37,7 +37,7 @@ BUILT_IN = {
         "compact": "pcmpi.search.states.compact:CompactState",
         "extended": "pcmpi.search.states.extended:ExtendedState",
         "thesis": "pcmpi.search.states.thesis:ThesisState",
-        "observation": "pcmpi.search.states.observation:ObservationState",
+        "observation": "pcmpi.tasks.environment:ObservationState",
     },
     "reward": {
         "rank": "pcmpi.search.rewards:final_rank",

@@ -40,6 +40,12 @@ class Box:
         """Users' candidates in this space's own type."""
         return candidates.astype(np.float64, copy=False)
 
+    def extent(self, points: Floats) -> float:
+        """The share of its range that the points span, in the median of the free variables."""
+        widths = self.upper - self.lower
+        shares = np.ptp(points, axis=0)[widths > 0] / widths[widths > 0]
+        return float(np.median(shares)) if len(shares) else 0.0
+
 
 @dataclass(frozen=True)
 class Bits:
@@ -73,7 +79,7 @@ class Tours:
 
 @dataclass(frozen=True, eq=False)
 class Environment:
-    """Episodes of a Gymnasium environment. A candidate is one number, an episode's outcome."""
+    """A Gymnasium environment. It has episodes to play, and no candidates to evaluate."""
 
     name: str
     make: Callable[[], Any]

@@ -13,7 +13,7 @@ from pcmpi.launch.mpiexec import find_mpiexec, run_ranks
 from pcmpi.launch.runner import Runner, task_state
 from pcmpi.launch.status import last_words, require_idle
 from pcmpi.processes.workers import Workers
-from pcmpi.store.plan import Task
+from pcmpi.store.plan import StudyTask
 from pcmpi.study import preparation
 from pcmpi.study.planning import PlannedStudy
 
@@ -35,7 +35,7 @@ def run(planned: PlannedStudy, cores: int | None = None) -> None:
     plan, cores = planned.plan, cores or core_count()
     log = plan.root.absolute() / "logs" / "run.log"
     log.parent.mkdir(exist_ok=True)
-    shapes: defaultdict[tuple[int, int], list[Task]] = defaultdict(list)
+    shapes: defaultdict[tuple[int, int], list[StudyTask]] = defaultdict(list)
     for task in plan.of("train"):
         shapes[task.ranks, task.rl_workers].append(task)
     for tasks in shapes.values():
@@ -54,7 +54,7 @@ def run(planned: PlannedStudy, cores: int | None = None) -> None:
                     preparation.require_disk(planned)
 
 
-def _train(planned: PlannedStudy, tasks: list[Task], cores: int, log: Path) -> None:
+def _train(planned: PlannedStudy, tasks: list[StudyTask], cores: int, log: Path) -> None:
     """One launch works through all the tasks. Only a failure or a kill calls for another."""
     plan = planned.plan
     states = {task.key: task_state(plan.root, task) for task in tasks}
@@ -85,7 +85,7 @@ def _train(planned: PlannedStudy, tasks: list[Task], cores: int, log: Path) -> N
                 )
 
 
-def _launch(root: Path, tasks: list[Task], teams: int, log: Path) -> int:
+def _launch(root: Path, tasks: list[StudyTask], teams: int, log: Path) -> int:
     program = [sys.executable, "-m", "pcmpi.launch.ranks", root.absolute(), log, os.getpid(), teams]
     with log.open("a") as output:
         return run_ranks(teams * tasks[0].ranks, [*program, *(t.key for t in tasks)], output)

@@ -17,7 +17,7 @@ from pcmpi.launch.runner import Runner, print_failure, task_state
 from pcmpi.pbt.team import Team
 from pcmpi.processes.workers import Workers
 from pcmpi.store.claims import ClaimError
-from pcmpi.store.plan import Task
+from pcmpi.store.plan import StudyTask
 from pcmpi.study.planning import PlannedStudy
 from pcmpi.study.stages.execution import Paused
 from pcmpi.study.stages.training import train
@@ -51,10 +51,10 @@ def world(size: int) -> "MPI.Intracomm":
 
 def train_tasks(
     runner: Runner,
-    tasks: Sequence[Task],
+    tasks: Sequence[StudyTask],
     communicator: "MPI.Intracomm",
     skip_taken: bool = False,
-    before_abort: Callable[[Task], object] = lambda task: None,
+    before_abort: Callable[[StudyTask], object] = lambda task: None,
 ) -> None:
     """Train those of the tasks that are not done. An error in any rank ends all ranks at once.
 

@@ -12,7 +12,7 @@ from pcmpi.launch.slurm.queue import job_runs, this_job
 from pcmpi.processes.workers import Workers
 from pcmpi.store.claims import Claim, ClaimError, Owner, TaskState
 from pcmpi.store.files import remove_leftovers
-from pcmpi.store.plan import Task
+from pcmpi.store.plan import StudyTask
 from pcmpi.study.planning import PlannedStudy
 from pcmpi.study.stages.execution import Job, Paused
 
@@ -23,7 +23,7 @@ _STAGES = {
 }
 
 
-def task_state(root: Path, task: Task) -> TaskState:
+def task_state(root: Path, task: StudyTask) -> TaskState:
     return TaskState(root, task.key, job_runs)
 
 
@@ -42,7 +42,7 @@ class Runner:
     log: Path | None = None
     must_pause: Callable[[], bool] = field(default=lambda: False)
 
-    def claim(self, task: Task) -> Claim | None:
+    def claim(self, task: StudyTask) -> Claim | None:
         """The claim, unless the task is done. Raises ClaimError if another process is on it."""
         plan = self.planned.plan
         claim = task_state(plan.root, task).claim(Owner.this_process(*this_job()))
@@ -52,18 +52,18 @@ class Runner:
             return None
         return claim
 
-    def job(self, task: Task, claim: Claim | None) -> Job:
+    def job(self, task: StudyTask, claim: Claim | None) -> Job:
         on_progress = claim.report if claim else lambda share: None
         return Job(self.planned, task, self.workers, on_progress, self.must_pause)
 
-    def record_failure(self, task: Task, error: BaseException) -> None:
+    def record_failure(self, task: StudyTask, error: BaseException) -> None:
         # The scheduler's signal may have killed an objective's program, which a rerun will mend.
         if self.must_pause():
             return
         state = task_state(self.planned.plan.root, task)
         state.record_failure(cause_of(error), str(self.log or ""))
 
-    def run(self, task: Task, on_failure: Callable[[Exception], None] | None = None) -> bool:
+    def run(self, task: StudyTask, on_failure: Callable[[Exception], None] | None = None) -> bool:
         """Any task but training. Gives False if it failed."""
         claim = self.claim(task)
         if claim is None:

@@ -7,15 +7,15 @@ from pcmpi.launch.slurm.signals import Pause
 from pcmpi.pbt.team import Team
 from pcmpi.problems.catalogue import problem as problem_named
 from pcmpi.processes.workers import Workers
-from pcmpi.store.plan import Task
+from pcmpi.store.plan import StudyTask
 from pcmpi.study import preparation
 from pcmpi.study.planning import PlannedStudy
 
 
-def scenarios_in_order(planned: PlannedStudy) -> list[Task]:
+def scenarios_in_order(planned: PlannedStudy) -> list[StudyTask]:
     """The order of ``--index``: those that train on one problem, then the generalists."""
 
-    def is_generalist(task: Task) -> bool:
+    def is_generalist(task: StudyTask) -> bool:
         design = planned.design(task)
         return design.scenarios[task.subject].learner in design.study.generalists.learners
 
@@ -24,7 +24,7 @@ def scenarios_in_order(planned: PlannedStudy) -> list[Task]:
 
 def find_scenario(
     planned: PlannedStudy, index: int | None, algorithm: str | None, problem: str | None
-) -> Task:
+) -> StudyTask:
     tasks = scenarios_in_order(planned)
     if index is not None and algorithm is None and problem is None:
         if not 0 <= index < len(tasks):
@@ -47,7 +47,7 @@ def find_scenario(
     raise InputError(f"the study does not train {algorithm} on {name} alone")
 
 
-def train_one(planned: PlannedStudy, task: Task) -> bool:
+def train_one(planned: PlannedStudy, task: StudyTask) -> bool:
     """Run by every rank. True on the one that should speak."""
     with Pause() as pause, Workers(task.rl_workers) as workers:
         ranks = world(task.ranks)

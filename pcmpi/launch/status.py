@@ -11,7 +11,7 @@ from pcmpi.core.errors import InputError
 from pcmpi.launch.slurm.ledger import Ledger
 from pcmpi.launch.slurm.queue import is_installed
 from pcmpi.store.claims import TaskState, owners
-from pcmpi.store.plan import Plan, Task
+from pcmpi.store.plan import Plan, StudyTask
 
 State = Literal["done", "running", "queued", "submitted", "failed", "partial", "waiting"]
 """``submitted`` is in a job that Slurm could not be asked about. ``partial`` was made from
@@ -44,13 +44,13 @@ class Survey:
         self.snapshot = plan.snapshot()
         self._last_words = functools.cache(last_words)
 
-    def state(self, task: Task) -> TaskState:
+    def state(self, task: StudyTask) -> TaskState:
         return TaskState(self.plan.root, task.key, self.queue.job_runs)
 
     def statuses(self) -> list[Status]:
         return [self._status(task) for task in self.plan.tasks.values()]
 
-    def require_free(self, tasks: Iterable[Task]) -> None:
+    def require_free(self, tasks: Iterable[StudyTask]) -> None:
         """Raise InputError if any of these tasks is running or queued, or may be."""
         for task in tasks:
             self.state(task).require_free()
@@ -67,7 +67,7 @@ class Survey:
                     f"ended, delete {self.ledger.path(place.entry)}"
                 )
 
-    def _status(self, task: Task) -> Status:
+    def _status(self, task: StudyTask) -> Status:
         name, snapshot = (task.key, task.stage), self.snapshot
         if snapshot.is_done(task):
             return Status(*name, "done", 1.0)

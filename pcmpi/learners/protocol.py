@@ -14,7 +14,8 @@ from pcmpi.core.policy import Architecture
 from pcmpi.core.seeds import derive, run_seeds
 from pcmpi.core.settings import Count, Runs, Settings
 from pcmpi.core.stopwatch import Stopwatch
-from pcmpi.tasks.protocol import Scores, Task
+from pcmpi.tasks.outcomes import Scores
+from pcmpi.tasks.protocol import Task
 
 NamedArrays = dict[str, Array]
 

@@ -21,7 +21,8 @@ from pcmpi.learners.protocol import (
     Range,
 )
 from pcmpi.neuroevolution.unified import UnifiedSpace, polynomial_mutation, simulated_binary
-from pcmpi.tasks.protocol import Scores, Task
+from pcmpi.tasks.outcomes import Scores
+from pcmpi.tasks.protocol import Task
 
 _FIXED_RATES = {"never": 0.0, "always": 1.0, "mfea": 0.3}
 

@@ -23,7 +23,7 @@ from pcmpi.learners.protocol import (
 from pcmpi.neuroevolution.amfea import AMFEA, AMFEASettings, fitness_of, mutated, pair_up
 from pcmpi.neuroevolution.similarity import linear_cka, meta_groups
 from pcmpi.neuroevolution.unified import simulated_binary
-from pcmpi.tasks.protocol import Scores
+from pcmpi.tasks.outcomes import Scores
 
 
 class AMLSettings(AMFEASettings):

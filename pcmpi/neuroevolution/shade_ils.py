@@ -18,7 +18,7 @@ from pcmpi.learners.protocol import (
     NamedArrays,
 )
 from pcmpi.neuroevolution import large_scale
-from pcmpi.tasks.protocol import Scores
+from pcmpi.tasks.outcomes import Scores
 
 _STALL_GAIN, _STALLS_TO_RESTART = 0.05, 3
 _REFERENCE_RUNS = 12

@@ -14,22 +14,22 @@ _METAWORLD_TOP_REWARD = 10.0
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Episode(Problem):
-    """The agent has already worked out each episode's outcome, which is to be maximised."""
+class EnvironmentProblem(Problem):
+    """Its value is an episode's return, which only an agent can find."""
 
     def costs(self, candidates: Array) -> Floats:
-        return -candidates[:, :, 0]
+        return self.space.checked(candidates)
 
 
 @functools.cache
-def environment(suite: str, task: str) -> Episode:
+def environment(suite: str, task: str) -> EnvironmentProblem:
     name = f"{suite}:{task}"
     if suite == "metaworld":
         space = Environment(name, functools.partial(_MetaWorld, task), _METAWORLD_TOP_REWARD)
     else:
         space = Environment(name, functools.partial(_make, task))
     optimum = 1.0 if space.top_reward else None
-    return Episode(
+    return EnvironmentProblem(
         name=name, family=name, fingerprint=name, space=space, optimum=optimum, maximise=True
     )
 

@@ -43,10 +43,6 @@ def log_ratio(episodes: Episodes) -> Floats:
     return -sign * np.diff(np.log10(values))
 
 
-# Each decision's reward is known at once, so Gymnasium need not wait for the episode's end.
-log_ratio.stepwise = True  # type: ignore[attr-defined]
-
-
 def final_rank(episodes: Episodes) -> Floats:
     """At the last decision, the run's standing among those on its problem, from -1 to 1."""
     rewards = np.zeros_like(episodes.leaders[:, 1:])

@@ -1,20 +1,16 @@
-"""The stepper: one loop for training, validation, tuning, tests, ``minimize`` and Gymnasium."""
-
-from collections.abc import Callable
+"""The stepper: one algorithm's iterations, with the statistics that states are made from."""
 
 import numpy as np
 
-from pcmpi.core.arrays import Array, Floats, Keys, Singles
+from pcmpi.core.arrays import Array, Floats, Keys
 from pcmpi.core.errors import InputError
 from pcmpi.core.kernel import kernel
-from pcmpi.core.protocols import State
 from pcmpi.core.random import ALGORITHM_STREAM, bits, streams
 from pcmpi.core.reductions import count_less, extremes, lowest_index
-from pcmpi.core.registry import BUILT_IN, resolve
+from pcmpi.core.registry import BUILT_IN
 from pcmpi.core.spaces import Space
+from pcmpi.core.view import View
 from pcmpi.search.setup import Setup
-
-Objective = Callable[[Array], Floats]
 
 HISTORY = 10
 # Columns of ``Search.trace``. The two histories start with the latest iteration.
@@ -23,12 +19,11 @@ FAST_SUCCESS, SLOW_SUCCESS, IMPROVEMENT_RATE, SUCCESSES = range(6, 10)
 IMPROVEMENTS = SUCCESSES + HISTORY
 
 
-class Search:
+class Search(View):
     """A batch of runs of one algorithm in one space, driven by ``ask`` and ``tell``.
 
     The first ``ask`` takes no parameters and gives the first population. After that, an iteration
-    is one or more rounds, all with the same parameters. All state is in plain arrays, so a search
-    can be pickled at any point.
+    is one or more rounds, all with the same parameters.
 
     Attributes
     ----------
@@ -36,22 +31,27 @@ class Search:
         (run, dimension): the best candidate ever told.
     gains
         (run, individual): how far each individual's cost fell in the last iteration.
+    round
+        The number of the next round within its iteration.
     """
 
     def __init__(self, setup: Setup, space: Space, seeds: Keys, target: float = -np.inf) -> None:
-        self.setup, self.space, self.seeds, self.target = setup, space, seeds, target
-        self.parameters = setup.parameters
+        self.setup, self.space, self.target = setup, space, target
+        description = setup.description
+        super().__init__(setup.with_ranges(description.parameters), seeds)
+        self._rounds, self._per_individual = description.rounds, description.per_individual
         self.algorithm = setup.build(space, len(seeds))
-        self.iteration = self.evaluations = 0
-        self.progress = 0.0
+        self.evaluations = self.round = 0
         self.started = self.finished = False
         self.trace = np.zeros((len(seeds), IMPROVEMENTS + HISTORY))
         self.trace[:, BEST], self.trace[:, WORST] = np.inf, -np.inf
         self.gains = np.zeros((len(seeds), setup.population_in(space)))
-        self.applied = np.zeros((len(self.parameters), len(seeds), 1))
         self._keys = streams(seeds, ALGORITHM_STREAM)
-        self._round = 0
-        self._states: dict[str, State] = {}
+        self._is_users = setup.algorithm not in BUILT_IN["algorithm"]
+
+    @property
+    def costs(self) -> Floats:  # type: ignore[override]
+        return self.algorithm.costs
 
     @property
     def best(self) -> Floats:
@@ -63,44 +63,17 @@ class Search:
         """(run,): evaluations spent when the best cost, or else the target, was reached."""
         return self.trace[:, REACHED]
 
-    @property
-    def population(self) -> int:
-        return self.algorithm.costs.shape[1]
-
-    @property
-    def costs(self) -> Floats:
-        return self.algorithm.costs
-
-    @property
-    def between_iterations(self) -> bool:
-        return self.started and self._round == 0
-
-    def observe(self, state: str = "compact") -> Singles:
-        """The features of the named state, (run, feature). Call it at most once an iteration."""
-        features = self.state(state).observe()
-        if state in BUILT_IN["state"]:
-            return features
-        # Kernels check no bounds, so whatever comes from users' code is checked here.
-        shape = (len(self.seeds), len(self.state(state).names))
-        if np.shape(features) != shape or not np.isfinite(features).all():
-            raise InputError(f"{state} must observe finite values of shape {shape}")
-        return np.ascontiguousarray(features, np.float32)
-
-    def state(self, name: str) -> State:
-        if name not in self._states:
-            self._states[name] = resolve("state", name)(self)
-        return self._states[name]
-
     def ask(self, parameters: Floats | None = None) -> Array:
         """Candidates of shape (run, individual, dimension), valid until the next ``ask``."""
         if not self.started:
-            self.candidates = self._vetted(self.algorithm.initialise(self._keys))
+            self.candidates = self._checked(self.algorithm.initialise(self._keys))
             self.best_position = self.candidates[:, 0].copy()
             return self.candidates
         if parameters is not None and parameters is not self.applied:
-            self.applied = self._shaped(parameters)
-        self.candidates = self._vetted(self.algorithm.ask(self.applied, self._keys, self.progress))
-        if self._round == 0:
+            self.applied = self._accepted(parameters)
+        candidates = self.algorithm.ask(self.applied, self._keys, self.progress)
+        self.candidates = self._checked(candidates) if self._is_users else candidates
+        if not self.round:
             self.gains = self.algorithm.costs.copy()
         return self.candidates
 
@@ -118,62 +91,43 @@ class Search:
         )
         self.algorithm.tell(costs)
         if self.started:
-            self._round = (self._round + 1) % self.algorithm.rounds
-            if self._round:
+            self.round = (self.round + 1) % self._rounds
+            if self.round:
                 return
             self.iteration += 1
-        self._measure_progress()
+        if (budget := self.setup.evaluations) is None:
+            self.progress = self.iteration / self.setup.iterations
+            self.finished = self.iteration >= self.setup.iterations
+        else:
+            self.progress = self.evaluations / budget
+            self.finished = self.evaluations + self._rounds * self.population > budget
         if self.started:
             _close_iteration(self.algorithm.costs, self.progress, self.gains, self.trace)
         else:
             self.trace[:, IMPROVED] = 0
             self.started = True
 
-    def step(self, objective: Objective, parameters: Floats | None = None) -> None:
-        """Evaluate the first population, or run one whole iteration."""
-        self.tell(objective(self.ask(parameters)))
-        while self._round:
-            self.tell(objective(self.ask()))
-
-    def _vetted(self, candidates: Array) -> Array:
-        name = self.setup.algorithm
-        if name in BUILT_IN["algorithm"]:
-            return candidates
-        runs, dimension, algorithm = len(self.seeds), self.space.dimension, self.algorithm
+    def _checked(self, candidates: Array) -> Array:
+        """Kernels check no bounds, so the shapes that a user's algorithm gives are checked here."""
+        name, runs, dimension = self.setup.algorithm, len(self.seeds), self.space.dimension
         if np.ndim(candidates) != 3 or candidates.shape[::2] != (runs, dimension):
             raise InputError(f"{name} must give candidates of shape ({runs}, n, {dimension})")
-        if (
-            algorithm.positions.shape != (runs, self.population, dimension)
-            or len(algorithm.costs) != runs
-        ):
+        shape = (runs, self.population, dimension)
+        if self.algorithm.positions.shape != shape or len(self.costs) != runs:
             raise InputError(
                 f"{name} needs positions of shape ({runs}, n, {dimension}), and their costs"
             )
         return self.space.checked(candidates)
 
-    def _measure_progress(self) -> None:
-        if (budget := self.setup.evaluations) is None:
-            self.progress = self.iteration / self.setup.iterations
-            self.finished = self.iteration >= self.setup.iterations
-        else:
-            self.progress = self.evaluations / budget
-            self.finished = self.evaluations + self.algorithm.rounds * self.population > budget
-
-    def _shaped(self, parameters: Floats) -> Floats:
-        values = np.asarray(parameters, np.float64)
-        if values.ndim == 1:
-            values = values[:, None, None]
-        shape = (*self.applied.shape[:2], 1 if values.shape[-1] == 1 else self.population)
-        if shape[2] > 1 and not getattr(self.algorithm, "per_individual", True):
-            if np.ptp(values, axis=-1).any():
-                raise InputError(
-                    f"{self.setup.algorithm} takes one value of each parameter for a whole "
-                    "population, but the controller gave its individuals different ones"
-                )
-            values, shape = values[..., :1], (*shape[:2], 1)
-        if values.shape == shape:
-            return np.ascontiguousarray(values)
-        return np.broadcast_to(values, shape).copy()
+    def _accepted(self, values: Floats) -> Floats:
+        if self._per_individual or values.shape[2] == 1:
+            return values
+        if np.ptp(values, axis=2).any():
+            raise InputError(
+                f"{self.setup.algorithm} takes one value of each parameter for a whole "
+                "population, but the controller gave its individuals different ones"
+            )
+        return values[:, :, :1].copy()
 
 
 @kernel

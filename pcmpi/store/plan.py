@@ -27,7 +27,7 @@ OUTPUT_KINDS: dict[Stage, str] = {
 
 
 @dataclass(frozen=True)
-class Task:
+class StudyTask:
     """One step from files to files. Paths are relative to the study's folder.
 
     Attributes
@@ -68,7 +68,7 @@ class Variant:
 
 
 class Plan:
-    def __init__(self, root: Path, tasks: list[Task], variants: list[Variant]) -> None:
+    def __init__(self, root: Path, tasks: list[StudyTask], variants: list[Variant]) -> None:
         self.root, self.variants = root, variants
         self.tasks = {task.key: task for task in tasks}
 
@@ -79,7 +79,7 @@ class Plan:
             content = files.read_json(root / PLAN_FILE)
             if content is None:
                 raise InputError(f"{root} holds no study: it has no {PLAN_FILE}")
-            tasks = [Task(**task) for task in content["tasks"]]
+            tasks = [StudyTask(**task) for task in content["tasks"]]
             return cls(root, tasks, [Variant(**variant) for variant in content["variants"]])
         except (files.DamagedError, KeyError, TypeError) as error:
             raise InputError(f"{root / PLAN_FILE} is no sound plan; {remedy}") from error
@@ -92,10 +92,10 @@ class Plan:
     def deliverables(self) -> list[Path]:
         return [self.root / "runs.csv", self.root / "report.html"]
 
-    def of(self, *stages: Stage) -> list[Task]:
+    def of(self, *stages: Stage) -> list[StudyTask]:
         return [task for task in self.tasks.values() if task.stage in stages]
 
-    def header(self, task: Task) -> dict[str, Any] | None:
+    def header(self, task: StudyTask) -> dict[str, Any] | None:
         """The attributes of a task's output, if there is a sound one."""
         try:
             return files.read_attributes(self.root / task.output, OUTPUT_KINDS[task.stage])
@@ -114,7 +114,7 @@ class Snapshot:
         self._plan, self._weights = plan, weights
         self._current: dict[str, dict[str, Any] | None] = {}
 
-    def current(self, task: Task) -> dict[str, Any] | None:
+    def current(self, task: StudyTask) -> dict[str, Any] | None:
         """The output's attributes, if it was made with today's settings from today's inputs."""
         if task.key not in self._current:
             header = self._plan.header(task)
@@ -124,12 +124,12 @@ class Snapshot:
             self._current[task.key] = header if whole else None
         return self._current[task.key]
 
-    def is_done(self, task: Task) -> bool:
+    def is_done(self, task: StudyTask) -> bool:
         """Whether the output is current and was made from complete inputs."""
         header = self.current(task)
         return header is not None and not header["partial"]
 
-    def loss(self, task: Task) -> str:
+    def loss(self, task: StudyTask) -> str:
         """Which of a task's files is gone or damaged, so that work that was done must be redone."""
         output = self._plan.root / task.output
         if self.is_done(task):
@@ -141,12 +141,12 @@ class Snapshot:
             return f"{output} is damaged" if output.exists() else ""
         return self._missing_beside(task, header)
 
-    def available(self, task: Task) -> list[Task]:
+    def available(self, task: StudyTask) -> list[StudyTask]:
         """Those of the tasks that it needs whose outputs can be read now."""
         needed = (self._plan.tasks[key] for key in task.needs)
         return [other for other in needed if self.current(other)]
 
-    def seal(self, task: Task) -> dict[str, Any]:
+    def seal(self, task: StudyTask) -> dict[str, Any]:
         """The attributes that mark an output as made from the inputs in this snapshot."""
         return {
             "fingerprint": task.fingerprint,
@@ -155,7 +155,7 @@ class Snapshot:
             "stamp": uuid.uuid4().hex,
         }
 
-    def _missing_beside(self, task: Task, header: dict[str, Any]) -> str:
+    def _missing_beside(self, task: StudyTask, header: dict[str, Any]) -> str:
         """What is wrong with the other files that belong to a task's output."""
         root = self._plan.root
         if task.stage == "train" and self._weights:
@@ -169,5 +169,5 @@ class Snapshot:
                     return f"{root / name} is missing or changed"
         return ""
 
-    def _inputs(self, task: Task) -> str:
+    def _inputs(self, task: StudyTask) -> str:
         return digest([(self.current(other) or {})["stamp"] for other in self.available(task)])

@@ -12,12 +12,12 @@ from pcmpi.controllers.adaptive import are_f_and_cr
 from pcmpi.core.errors import InputError
 from pcmpi.core.policy import Architecture
 from pcmpi.core.problem import Problem
+from pcmpi.core.protocols import Parameter
 from pcmpi.core.registry import resolve
 from pcmpi.core.seeds import derive, digest
 from pcmpi.core.settings import flattened
 from pcmpi.learners.protocol import LearnerSettings
 from pcmpi.problems.catalogue import expand, problem
-from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
 from pcmpi.store.files import slug
 from pcmpi.store.policies import StoredPolicy, policy_id, read_policy
@@ -25,17 +25,18 @@ from pcmpi.store.pool import stored_policy
 from pcmpi.study.baselines import families_seen, short_names
 from pcmpi.study.settings import Study
 from pcmpi.study.versions import Versions
-from pcmpi.tasks.protocol import ControlTask, Task
+from pcmpi.tasks.protocol import Task
+from pcmpi.tasks.search import task_for
 
 
 @dataclass(frozen=True)
 class Scenario:
-    """One learner's training on one set of problems, each with its own set-up."""
+    """One learner's training on a set of tasks."""
 
     name: str
     learner: str
     settings: LearnerSettings
-    exercises: list[tuple[Setup, Problem]]
+    tasks: list[Task]
     ranks: int
     epochs: int
     seed: int
@@ -46,16 +47,13 @@ class Scenario:
 
     @property
     def problems(self) -> list[Problem]:
-        return [problem for _, problem in self.exercises]
+        return [task.problem for task in self.tasks]
 
     @property
     def families(self) -> list[str]:
         """Of every problem that affected its policies or their ancestor."""
         inherited = self.start.training["families"] if self.start else ()
         return sorted(set(inherited).union(*(problem.family_names for problem in self.problems)))
-
-    def tasks(self, workers: Workers) -> list[Task]:
-        return [ControlTask(setup, problem, workers) for setup, problem in self.exercises]
 
 
 class Design:
@@ -81,6 +79,7 @@ class Design:
             study.iterations,
             study.evaluations or None,
             study.start_region,
+            study.on_convergence,
         )
         own, extra = map(self._suitable, (study.problems, study.generalists.problems))
         related = _in_families([*own, *extra])
@@ -92,11 +91,19 @@ class Design:
     def conditions(self) -> dict[str, Any]:
         """What every run depends on, besides its problem, controller and seed."""
         code = {"algorithm's code": self.versions.code("algorithm", self.algorithm, self.setup)}
-        return _plain(asdict(self.setup) | code)
+        values = asdict(self.setup) | code
+        # Stored fingerprints name this setting only where it is not the default.
+        if self.setup.on_convergence == "continue":
+            del values["on_convergence"]
+        return _plain(values)
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return task_for(self.setup, self.problems[0]).parameters
 
     @cached_property
     def controllers(self) -> list[str]:
-        unfit = set() if are_f_and_cr(self.setup.parameters) else {"jde", "shade"}
+        unfit = set() if are_f_and_cr(self.parameters) else {"jde", "shade"}
         # Where no policy can be tested blind, the study still has a result to show.
         names = dict.fromkeys([*self.study.controllers, *["specialist"] * (not self.held_out())])
         return [name for name in names if name not in {"selected", "best", *unfit}]
@@ -143,21 +150,22 @@ class Design:
         for learner in study.training.learners:
             length = (study.pbt.workers, study.training.epochs)
             scenarios += [
-                self._scenario(learner, p.name, [(setup, p)], *length) for p in self.problems
+                self._scenario(learner, p.name, [task_for(setup, p)], *length)
+                for p in self.problems
             ]
         for learner in study.generalists.learners:
             for fold, problems in enumerate(self._training_folds()):
                 # Another training set is another scenario, so a study can gain problems.
                 label = f"fold{fold}:{digest([p.fingerprint for p in problems])[:6]}"
-                exercises = [(self._budgeted(setup, p, k), p) for k, p in enumerate(problems)]
+                tasks = [task_for(self._budgeted(setup, p, k), p) for k, p in enumerate(problems)]
                 length = (study.generalists.workers, study.generalists.epochs)
-                scenarios.append(self._scenario(learner, label, exercises, *length))
+                scenarios.append(self._scenario(learner, label, tasks, *length))
         return {scenario.name: scenario for scenario in scenarios}
 
     def architecture(self, scenario: Scenario) -> Architecture:
         """The shape of its learner's policies, as on the first problem that was asked about."""
         if scenario.learner not in self._architectures:
-            first = scenario.tasks(Workers(0))[0]
+            first = scenario.tasks[0]
             self._architectures[scenario.learner] = scenario.settings.architecture(first)
         return self._architectures[scenario.learner]
 
@@ -176,7 +184,7 @@ class Design:
         problems = [
             self.versions.problem(name, found)
             for found, name in everything.items()
-            if self.setup.suits(found.space)
+            if task_for(self.setup, found).suits_problem()
         ]
         for name, count in Counter(p.name for p in problems).items():
             if count > 1:
@@ -202,12 +210,7 @@ class Design:
         return setup
 
     def _scenario(
-        self,
-        learner: str,
-        label: str,
-        exercises: list[tuple[Setup, Problem]],
-        ranks: int,
-        epochs: int,
+        self, learner: str, label: str, tasks: list[Task], ranks: int, epochs: int
     ) -> Scenario:
         study, settings = self.study, self.study.learner_settings(learner)
         values = settings.model_dump(exclude={"device"})
@@ -221,11 +224,11 @@ class Design:
         identity = self.conditions | _plain(
             {
                 "seed": study.seed,
-                "iterations": exercises[0][0].iterations,
-                "evaluations": [setup.evaluations for setup, _ in exercises],
+                "iterations": tasks[0].setup.iterations,
+                "evaluations": [task.setup.evaluations for task in tasks],
                 "pbt": study.pbt.model_dump(exclude={"rl_workers"}) | {"workers": ranks},
                 "learner": {learner: values | {"type": parts["learner"]}},
-                "problems": {p.name: p.fingerprint for _, p in exercises},
+                "problems": {task.problem.name: task.problem.fingerprint for task in tasks},
             }
             | {
                 f"{kind}'s code": self.versions.code(kind, name, self.setup)
@@ -234,7 +237,7 @@ class Design:
         )
         name = slug(f"{learner}:{label}")
         seed = derive(self.seed, self.algorithm, name)
-        return Scenario(name, learner, settings, exercises, ranks, epochs, seed, identity, start)
+        return Scenario(name, learner, settings, tasks, ranks, epochs, seed, identity, start)
 
     def _policy_to_refine(self, source: str, state: str) -> StoredPolicy:
         folder, _, row = source.rpartition("#")

@@ -11,15 +11,15 @@ import numpy as np
 from pcmpi.controllers.neural import Neural
 from pcmpi.controllers.simple import Random
 from pcmpi.core.policy import Architecture
-from pcmpi.core.problem import Problem
 from pcmpi.core.protocols import Controller
 from pcmpi.core.spaces import Environment
-from pcmpi.search.setup import Setup
-from pcmpi.store.plan import Task
+from pcmpi.store.plan import StudyTask
 from pcmpi.study.design import Design, Scenario
 from pcmpi.study.planning import PlannedStudy
 from pcmpi.study.probes import trial_points
-from pcmpi.tasks.episodes import batches, drive
+from pcmpi.tasks.outcomes import Batch
+from pcmpi.tasks.protocol import Task
+from pcmpi.tasks.search import task_for
 
 _TRIAL_SECONDS = 0.005
 _SAMPLED_PROBLEMS = 32
@@ -49,7 +49,7 @@ class Durations:
         self._timed: defaultdict[object, dict[object, float]] = defaultdict(dict)
         self._spent: defaultdict[object, float] = defaultdict(float)
 
-    def of(self, task: Task) -> Work | None:
+    def of(self, task: StudyTask) -> Work | None:
         """None for an environment, or a learner that does not say what its epochs take."""
         if task.stage == "report":
             return Work(0, _REPORT_SECONDS * len(self._planned.study.algorithms))
@@ -73,7 +73,7 @@ class Durations:
         if runs is None:
             return None
         trials = (scenario.ranks > 1) * settings.trial_runs / study.pbt.interval
-        each = self._sampled(scenario.exercises, architecture)
+        each = self._sampled(scenario.tasks, architecture)
         work = Work(
             scenario.epochs * (runs + trials) * each,
             scenario.epochs * settings.learning_seconds(architecture),
@@ -96,26 +96,25 @@ class Durations:
         return Work(runs * len(design.problems) * each)
 
     def _mean_run(self, design: Design, architecture: Architecture | None) -> float:
-        return self._sampled([(design.setup, member) for member in design.problems], architecture)
+        return self._sampled([task_for(design.setup, p) for p in design.problems], architecture)
 
-    def _sampled(
-        self, exercises: Sequence[tuple[Setup, Problem]], architecture: Architecture | None
-    ) -> float:
+    def _sampled(self, tasks: Sequence[Task], architecture: Architecture | None) -> float:
         """The mean seconds of a run, under a policy of this shape or else under random control."""
-        kind = (exercises[0][0].algorithm, architecture)
+        kind = (tasks[0].setup.algorithm, architecture)
         timed, times = self._timed[kind], []
-        for setup, problem in exercises[:: -(-len(exercises) // _SAMPLED_PROBLEMS)]:
-            key = (repr(setup), problem.name)
+        for task in tasks[:: -(-len(tasks) // _SAMPLED_PROBLEMS)]:
+            key = (repr(task.setup), task.problem.name)
             if key not in timed and self._spent[kind] < _TIMING_SECONDS:
                 controller = Random() if architecture is None else Neural.blank(architecture)
-                timed[key], spent = _run_seconds(setup, problem, controller)
+                timed[key], spent = _run_seconds(task, controller)
                 self._spent[kind] += spent
             times.append(timed.get(key) or statistics.fmean(timed.values()))
         return statistics.fmean(times)
 
 
-def _run_seconds(setup: Setup, problem: Problem, controller: Controller) -> tuple[float, float]:
+def _run_seconds(task: Task, controller: Controller) -> tuple[float, float]:
     """Of a whole run, and of finding that out. First calls load kernels, so they are not timed."""
+    setup, problem = task.setup, task.problem
     if (points := trial_points(problem.space)) is not None:
         population = setup.population_in(problem.space)
         problem.evaluate(points[:1])
@@ -125,15 +124,13 @@ def _run_seconds(setup: Setup, problem: Problem, controller: Controller) -> tupl
         if elapsed / len(points) > _SLOW_EVALUATION_SECONDS:
             evaluations = setup.evaluations or setup.evaluations_for(setup.iterations, population)
             return evaluations * elapsed / len(points), elapsed
-    seeds = np.arange(_USUAL_BATCH, dtype=np.uint64)[batches(setup, problem.space, _USUAL_BATCH)[0]]
-    drive(setup, problem, controller, seeds[:2], lambda search: search.iteration > 0)
+    seeds = np.arange(_USUAL_BATCH, dtype=np.uint64)[task.batches(_USUAL_BATCH)[0]]
+    task.drive(controller, seeds[:2], lambda batch: batch.view.iteration > 0)
     began = time.process_time()
-    search = drive(
-        setup,
-        problem,
-        controller,
-        seeds,
-        lambda search: search.iteration > 2 and time.process_time() - began > _TRIAL_SECONDS,
-    )
+
+    def is_timed(batch: Batch) -> bool:
+        return batch.view.iteration > 2 and time.process_time() - began > _TRIAL_SECONDS
+
+    progress = task.drive(controller, seeds, is_timed).progress
     elapsed = time.process_time() - began
-    return elapsed / (search.progress or 1) / len(seeds), elapsed
+    return elapsed / (progress or 1) / len(seeds), elapsed

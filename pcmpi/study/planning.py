@@ -13,7 +13,7 @@ from pcmpi.store import pool
 from pcmpi.store.controllers import policy_path
 from pcmpi.store.files import slug
 from pcmpi.store.ownership import require_ours
-from pcmpi.store.plan import STUDY_FILE, Plan, Stage, Task, Variant
+from pcmpi.store.plan import STUDY_FILE, Plan, Stage, StudyTask, Variant
 from pcmpi.store.policies import policy_id, read_policy
 from pcmpi.study.baselines import STUDY_CONTROLLERS, is_stored
 from pcmpi.study.design import Design
@@ -42,7 +42,7 @@ class PlannedStudy:
             raise InputError(f"files that {root} uses have changed{cause}; start the study again")
         return planned
 
-    def design(self, task: Task) -> Design:
+    def design(self, task: StudyTask) -> Design:
         return self.designs[task.variant, task.algorithm]
 
 
@@ -51,7 +51,7 @@ def plan_study(study: Study, root: Path, probing: bool = True) -> PlannedStudy:
     require_ours(root)
     versions = Versions(root, _users_problems(study), probing)
     designs: dict[tuple[str, str], Design] = {}
-    tasks: list[Task] = []
+    tasks: list[StudyTask] = []
     variants = []
     for variant, settings in variants_of(study):
         for algorithm in dict.fromkeys(study.algorithms):
@@ -66,7 +66,7 @@ def plan_study(study: Study, root: Path, probing: bool = True) -> PlannedStudy:
     if not designs:
         raise InputError(f"none of the problems suits {' or '.join(study.algorithms)}")
     tests = [task.key for task in tasks if task.stage == "test"]
-    tasks.append(Task("report", "report", "results.h5", digest(tests), needs=tests))
+    tasks.append(StudyTask("report", "report", "results.h5", digest(tests), needs=tests))
     return PlannedStudy(study, Plan(root, tasks, variants), designs, versions)
 
 
@@ -108,14 +108,14 @@ def variants_of(study: Study) -> Iterator[tuple[Variant, Study]]:
             yield Variant(f"variants/{label}" if label else "", replicate, key, value), settings
 
 
-def _tasks(design: Design) -> list[Task]:
+def _tasks(design: Design) -> list[StudyTask]:
     study, algorithm = design.study, slug(design.algorithm)
     problems = [(p.name, p.fingerprint) for p in design.problems]
     # What is held out together, and below what a baseline has seen, count only where there is any.
     firsts = [(p.name, design.families[p.family].name) for p in design.problems]
     relatives = [pair for pair in firsts if pair[0] != pair[1]]
     shared = (design.conditions, design.seed, problems, *relatives)
-    tasks: list[Task] = []
+    tasks: list[StudyTask] = []
 
     def add(
         stage: Stage,
@@ -129,7 +129,9 @@ def _tasks(design: Design) -> list[Task]:
         key = "/".join(filter(None, [Path(design.variant).name, stage, algorithm, name]))
         where = (design.variant, design.algorithm, subject)
         tasks.append(
-            Task(key, stage, str(output), digest(parts), *where, needs, ranks, study.pbt.rl_workers)
+            StudyTask(
+                key, stage, str(output), digest(parts), *where, needs, ranks, study.pbt.rl_workers
+            )
         )
         return key
 

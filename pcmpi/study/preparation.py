@@ -10,7 +10,6 @@ from pcmpi.core.errors import InputError, exit_as_error
 from pcmpi.core.problem import Problem
 from pcmpi.core.protocols import Controller
 from pcmpi.core.registry import resolve
-from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
 from pcmpi.store import files
 from pcmpi.store.controllers import controller_for
@@ -20,7 +19,8 @@ from pcmpi.study.continuation import require_continuation
 from pcmpi.study.design import Design
 from pcmpi.study.loading import study_text
 from pcmpi.study.planning import PlannedStudy
-from pcmpi.tasks.episodes import CURVE_POINTS, drive
+from pcmpi.tasks.outcomes import CURVE_POINTS
+from pcmpi.tasks.search import task_for
 
 _FILE_BYTES = 30_000
 """What an HDF5 file takes besides its arrays."""
@@ -87,7 +87,7 @@ def disk_needed(planned: PlannedStudy) -> int:
                 size += 16 * cells * design.study.validation.runs
         elif task.stage == "test":
             runs = len(design.problems) * (len(design.controllers) + 4) * design.study.runs
-            size += 16 * runs * CURVE_POINTS * (1 + len(design.setup.parameters)) + 5_000_000
+            size += 16 * runs * CURVE_POINTS * (1 + len(design.parameters)) + 5_000_000
         total, largest = total + size, max(largest, size)
     # A merge holds its scenario twice for a moment.
     return total + 2 * largest
@@ -96,25 +96,27 @@ def disk_needed(planned: PlannedStudy) -> int:
 def _check_parts(design: Design) -> None:
     """Try every part once. This also compiles the kernels before many ranks need them."""
     for scenario in {s.learner: s for s in design.scenarios.values()}.values():
-        scenario.settings.check(scenario.tasks(Workers(0)))
+        scenario.settings.check(scenario.tasks)
         _try(design.setup, design.problems[0], Neural.blank(design.architecture(scenario)))
     for name in design.controllers:
         if name not in STUDY_CONTROLLERS:
-            controller, setup = controller_for(name, design.setup)
+            controller, setup = controller_for(name, design.setup, design.parameters)
             _try(setup, design.problems[0], controller)
     for member in design.problems:
-        design.setup.build(member.space, runs=1)
+        task_for(design.setup, member).blank_view()
 
 
 def _try(setup: Setup, member: Problem, controller: Controller) -> None:
-    brief = replace(setup, iterations=1, evaluations=None)
-    drive(brief, member, controller, np.zeros(2, np.uint64), lambda search: None)
+    task = task_for(
+        replace(setup, iterations=1, evaluations=None, on_convergence="continue"), member
+    )
+    task.run(controller, np.zeros(2, np.uint64))
 
 
 def _check_memory(design: Design) -> None:
     for scenario in {s.learner: s for s in design.scenarios.values()}.values():
         architecture = design.architecture(scenario)
-        decisions = scenario.exercises[0][0].iterations // architecture.interval
+        decisions = scenario.tasks[0].setup.iterations // architecture.interval
         needs = scenario.settings.memory(architecture, len(scenario.problems), decisions)
         if (size := 4 * sum(needs.values())) > _RANK_BYTES:
             raise InputError(

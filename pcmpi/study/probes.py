@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from pcmpi.controllers.simple import Random
 from pcmpi.core.arrays import Array
 from pcmpi.core.errors import InputError
 from pcmpi.core.problem import Problem
@@ -21,11 +20,11 @@ from pcmpi.core.seeds import digest
 from pcmpi.core.spaces import Bits, Box, Space, Tours
 from pcmpi.problems import catalogue
 from pcmpi.search.setup import Setup
-from pcmpi.search.stepper import Search
-from pcmpi.tasks.episodes import drive
+from pcmpi.tasks.outcomes import Batch
+from pcmpi.tasks.search import task_for
 
 _POINTS = 8
-_SMALL_PROBLEMS = {Box: "generated:0:d4", Bits: "knapsack:1", Tours: "tsp:1"}
+_SMALL_PROBLEMS = ("generated:0:d4", "knapsack:1", "tsp:1")
 _HASHED_BYTES = 250_000_000
 _SYSTEM_FOLDERS = ("/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/usr/lib", "/usr/share")
 
@@ -85,16 +84,16 @@ def of_problem(problem: Problem) -> Probe:
 
 def of_search(setup: Setup, controller: str = "", state: str = "") -> Probe:
     """A few iterations of a built-in algorithm: its best costs, or a built-in state's features."""
-    if (name := _SMALL_PROBLEMS.get(setup.algorithm_type.space_type)) is None:
-        return Probe()
     brief = Setup(setup.algorithm, setup.options, population=12, iterations=6)
+    tasks = (task_for(brief, catalogue.problem(name)) for name in _SMALL_PROBLEMS)
+    if (task := next((task for task in tasks if task.suits_problem()), None)) is None:
+        return Probe()
     seen: list[float] = []
 
-    def note(search: Search) -> None:
-        seen.extend([search.observe(state).mean()] if state else search.costs.mean(axis=1))
+    def note(batch: Batch) -> None:
+        seen.extend([batch.view.observe(state).mean()] if state else batch.view.costs.mean(axis=1))
 
-    steering = resolve("controller", controller)() if controller else Random()
-    drive(brief, catalogue.problem(name), steering, np.arange(2, dtype=np.uint64), note)
+    task.drive(resolve("controller", controller or "random")(), np.arange(2, dtype=np.uint64), note)
     return Probe(values=list(map(float, seen)), precision=1e-4)
 
 

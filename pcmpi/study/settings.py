@@ -9,6 +9,7 @@ from pcmpi.core.registry import resolve
 from pcmpi.core.settings import Amount, Count, CountOrZero, Settings, Share, merged, validated
 from pcmpi.learners.protocol import LearnerSettings
 from pcmpi.pbt.step import PBTSettings
+from pcmpi.search.setup import OnConvergence
 from pcmpi.selection.racing import TuningSettings
 
 _WHOLE_STUDY = ("algorithms", "problems", "algorithm", "sweep", "replicates", "python_path")
@@ -72,6 +73,7 @@ class Study(Settings):
     controllers: tuple[str, ...] = ("tuned", "human", "random", "jde", "shade")
     """What the selected policies are compared with."""
     start_region: tuple[Share, Share] = (0.0, 1.0)
+    on_convergence: OnConvergence = "continue"
     overweight: Literal["graded", "flat"] = "graded"
     replicates: int = Field(default=1, ge=1, le=100)
     python_path: tuple[str, ...] = ()

@@ -1,111 +1,159 @@
-"""What learners, tuners and validation see of a problem: something to score controllers on."""
+"""The task protocol: all that learners, tuning, validation and tests need of a problem."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Self, TypeVar
 
 import numpy as np
 
+from pcmpi.controllers.checked import checked
 from pcmpi.controllers.neural import Neural
-from pcmpi.core.arrays import Floats, Ints, Keys, Singles
+from pcmpi.core.arrays import Floats, Keys, Singles
 from pcmpi.core.policy import Architecture
 from pcmpi.core.problem import Problem
-from pcmpi.core.protocols import Controller, Stack
+from pcmpi.core.protocols import Controller, Parameter
+from pcmpi.core.view import View
 from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
-from pcmpi.search.stepper import Search
-from pcmpi.tasks import episodes, replay
+from pcmpi.tasks.outcomes import Batch, Outcome, Recorder, Scores
+
+Result = TypeVar("Result")
+Watcher = Callable[[Batch], object]
+"""Sees a batch at its start and after every iteration, and ends it early by returning True."""
 
 _RUNS_PER_CALL = 512
 """Keeps one call short, so that workers finish together and its pickle stays small."""
 
 
-class Scores(NamedTuple):
-    """Of shape (member, seed): the lowest cost, and the evaluations it took to get there."""
-
-    best: Floats
-    reached: Floats
-
-
-class Task(Protocol):
-    """All that a learner without a replay buffer needs."""
-
-    def architecture(self, state: str, hidden: Sequence[int], interval: int) -> Architecture:
-        """The shape of a policy for this task."""
-
-    def human_actions(self) -> Floats:
-        """Sensible actions in [-1, 1] for the start and the end of a run, (2, output)."""
-
-    def score(self, controllers: Stack | Controller, seeds: Keys) -> Scores:
-        """Run every member of a stack, or one controller, on every seed."""
-
-    def observations(self, policy: Neural, seeds: Keys) -> Singles:
-        """(sample, feature): what a policy sees in these runs."""
-
-
 @dataclass(frozen=True)
-class ControlTask:
-    """Controlling one algorithm on one problem, with the work shared among ``workers``."""
+class Task(ABC):
+    """Controlling something on one problem. Without ``workers``, it runs in this process."""
 
     setup: Setup
     problem: Problem
-    workers: Workers
+    workers: Workers | None = None
+
+    @property
+    @abstractmethod
+    def parameters(self) -> tuple[Parameter, ...]:
+        """What a controller sets."""
+
+    @property
+    def per_individual(self) -> bool:
+        """Whether a controller may give each individual values of its own."""
+        return False
+
+    @property
+    def batch_size(self) -> int:
+        """The most runs that should advance together."""
+        return 1
+
+    @abstractmethod
+    def suits_problem(self) -> bool:
+        """Whether the algorithm suits the problem."""
+
+    @abstractmethod
+    def blank_view(self) -> View:
+        """A run that has not begun. Raises InputError if the set-up does not fit the problem."""
+
+    @abstractmethod
+    def drive(self, controller: Controller, seeds: Keys, watch: Watcher) -> Batch:
+        """Make one batch of runs in this process."""
 
     def architecture(self, state: str, hidden: Sequence[int], interval: int) -> Architecture:
-        search = Search(self.setup, self.problem.space, np.zeros(1, np.uint64))
+        """The shape of a policy for this task."""
         return Architecture(
             state=state,
-            features=tuple(search.state(state).names),
+            features=tuple(self.blank_view().state(state).names),
             hidden=tuple(hidden),
-            parameters=tuple(p.name for p in search.parameters),
-            ranges=tuple((p.low, p.high) for p in search.parameters),
+            parameters=tuple(p.name for p in self.parameters),
+            ranges=tuple((p.low, p.high) for p in self.parameters),
             interval=interval,
         )
 
-    def human_actions(self) -> Floats:
-        """The human schedule, or the middle of a range that leaves it out."""
-        actions = np.zeros((2, len(self.setup.parameters)))
-        for column, p in enumerate(self.setup.parameters):
-            if p.low <= min(p.human) <= max(p.human) <= p.high and p.low < p.high:
-                actions[:, column] = np.interp(p.human, (p.low, p.high), (-1, 1))
-        return actions
+    def score(self, controllers: Controller, seeds: Keys) -> Scores:
+        """Run every member of a stack, or one controller, on every seed."""
+        stack = controllers if isinstance(controllers, Controller) else checked(controllers)
+        members = np.repeat(np.arange(len(stack)), len(seeds))
+        results = self.score_each(stack.pick(members), np.tile(seeds, len(stack)))
+        return Scores(*results.reshape(2, len(stack), len(seeds)))
 
-    def score(self, controllers: Stack | Controller, seeds: Keys) -> Scores:
-        scorer = partial(episodes.score, self.setup, self.problem)
-        return score_in_parallel(self.workers, scorer, controllers, seeds)
+    def score_each(self, stack: Controller, seeds: Keys) -> Floats:
+        """Run member i on seed i. Gives (2, run): the best cost, and when it was reached.
+
+        Costs are floored at the problem's target, so a batch stops once all its runs are there.
+        """
+        return np.hstack(self._shared_out(self.local._scores, stack, seeds))
+
+    def run(
+        self,
+        controller: Controller,
+        seeds: Keys,
+        on_progress: Callable[[float], None] = lambda share: None,
+    ) -> Outcome:
+        """Whole runs of one controller, with their curves."""
+        if self.workers:
+            return Outcome.joined(self._shared_out(self.local.run, controller, seeds))
+        parts: list[Outcome] = []
+        batches = self.batches(len(seeds))
+        for part in batches:
+            recorder = Recorder(
+                len(seeds[part]),
+                len(self.parameters),
+                lambda share: on_progress((len(parts) + share) / len(batches)),
+            )
+            parts.append(recorder.outcome(self.drive(controller, seeds[part], recorder)))
+        return Outcome.joined(parts)
 
     def observations(self, policy: Neural, seeds: Keys) -> Singles:
-        call = partial(episodes.observations, self.setup, self.problem, policy, seeds)
-        return self.workers.map([call])[0]
+        """(sample, feature): what a policy sees at its decisions in these runs."""
+        if self.workers:
+            return self.workers.map([partial(self.local.observations, policy, seeds)])[0]
+        seen = []
 
-    def collect(
-        self, collection: replay.Collection, slots: Ints, seeds: Keys
-    ) -> Callable[[], None]:
-        """A call for a worker, which plays the shared actor and fills these slots."""
-        return partial(replay.collect, self.setup, self.problem, collection, slots, seeds)
+        def note(batch: Batch) -> None:
+            if batch.view.iteration % policy.architecture.interval == 0:
+                seen.append(batch.view.observe(policy.architecture.state).copy())
 
-    def run(self, controller: Controller, seeds: Keys) -> episodes.Outcome:
+        for part in self.batches(len(seeds)):
+            self.drive(policy, seeds[part], note)
+        return np.concatenate(seen)
+
+    @property
+    def local(self) -> Self:
+        """This task without its workers, as it is sent to them."""
+        return replace(self, workers=None)
+
+    def batches(self, runs: int) -> list[slice]:
+        return _even_slices(runs, -(-runs // self.batch_size))
+
+    def _scores(self, stack: Controller, seeds: Keys) -> Floats:
+        results, target = np.empty((2, len(seeds))), self.problem.target
+
+        def is_solved(batch: Batch) -> bool:
+            return batch.view.iteration % 8 == 0 and batch.best()[0].max() <= target
+
+        for part in self.batches(len(seeds)):
+            controller = stack.pick(np.arange(part.start, part.stop))
+            best, reached, _ = self.drive(controller, seeds[part], is_solved).best()
+            results[:, part] = np.maximum(best, target), reached
+        return results
+
+    def _shared_out(
+        self, call: Callable[[Controller, Keys], Result], stack: Controller, seeds: Keys
+    ) -> list[Result]:
+        if self.workers is None:
+            return [call(stack, seeds)]
+        count = self.workers.count * -(-len(seeds) // (self.workers.count * _RUNS_PER_CALL))
         calls = [
-            partial(episodes.run, self.setup, self.problem, controller, seeds[part])
-            for part in episodes.even_slices(len(seeds), self.workers.count)
+            partial(call, stack.pick(np.arange(part.start, part.stop)), seeds[part])
+            for part in _even_slices(len(seeds), count)
         ]
-        return episodes.Outcome.joined(self.workers.map(calls))
+        return self.workers.map(calls)
 
 
-def score_in_parallel(
-    workers: Workers,
-    scorer: Callable[[Stack | Controller, Ints, Keys], Floats],
-    controllers: Stack | Controller,
-    seeds: Keys,
-) -> Scores:
-    """Share out the (member, seed) pairs, sending each worker only the members that it runs."""
-    count = len(controllers) if isinstance(controllers, Stack) else 1
-    members, run_seeds = np.repeat(np.arange(count), len(seeds)), np.tile(seeds, count)
-    rounds = -(-len(members) // (workers.count * _RUNS_PER_CALL))
-    calls = []
-    for part in episodes.even_slices(len(members), workers.count * rounds):
-        first, last = members[part][[0, -1]]
-        needed = controllers[first : last + 1] if isinstance(controllers, Stack) else controllers
-        calls.append(partial(scorer, needed, members[part] - first, run_seeds[part]))
-    return Scores(*np.hstack(workers.map(calls)).reshape(2, count, len(seeds)))
+def _even_slices(length: int, parts: int) -> list[slice]:
+    parts = min(parts, length)
+    return [slice(length * k // parts, length * (k + 1) // parts) for k in range(parts)]

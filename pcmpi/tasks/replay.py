@@ -8,13 +8,11 @@ from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Ints, Keys, Singles
 from pcmpi.core.kernel import kernel
 from pcmpi.core.policy import Architecture
-from pcmpi.core.problem import Problem
-from pcmpi.core.protocols import SearchView
 from pcmpi.core.random import EXPLORATION_STREAM, normal, streams, uniform
+from pcmpi.core.view import View
 from pcmpi.processes.shared import Layout, SharedArrays
-from pcmpi.search.setup import Setup
-from pcmpi.search.stepper import Search
-from pcmpi.tasks.episodes import batches, drive
+from pcmpi.tasks.outcomes import Batch
+from pcmpi.tasks.protocol import Task
 
 
 def replay_layout(
@@ -55,16 +53,15 @@ class Collection:
     actor: int = 0
 
 
-def collect(
-    setup: Setup, problem: Problem, collection: Collection, slots: Ints, seeds: Keys
-) -> None:
+def collect(task: Task, collection: Collection, slots: Ints, seeds: Keys) -> None:
     """Play one episode for each seed, into the matching slot."""
-    for batch in batches(setup, problem.space, len(seeds)):
-        explorer = _Explorer(collection, slots[batch])
-        search = drive(setup, problem, explorer, seeds[batch], explorer.note_leaders)
-        explorer.write(search.observe(collection.architecture.state), -1)
-        collection.buffer["best"][slots[batch]] = np.maximum(search.best, problem.target)
-        collection.buffer["reached"][slots[batch]] = search.reached
+    for part in task.batches(len(seeds)):
+        explorer = _Explorer(collection, slots[part])
+        batch = task.drive(explorer, seeds[part], explorer.note_leaders)
+        explorer.write(batch.view.observe(collection.architecture.state), -1)
+        best, reached, _ = batch.best()
+        collection.buffer["best"][slots[part]] = np.maximum(best, task.problem.target)
+        collection.buffer["reached"][slots[part]] = reached
 
 
 class _Explorer(Neural):
@@ -72,11 +69,11 @@ class _Explorer(Neural):
         super().__init__(collection.architecture, collection.buffer["actors"][collection.actor])
         self._buffer, self._noise, self._slots = collection.buffer, collection.exploration, slots
 
-    def start(self, search: SearchView) -> None:
+    def start(self, search: View) -> None:
         super().start(search)
         self._keys = streams(search.seeds, EXPLORATION_STREAM)
 
-    def decide(self, features: Singles, search: SearchView) -> Singles:
+    def decide(self, features: Singles, search: View) -> Singles:
         decision, noise = search.iteration // self.architecture.interval, self._noise
         actions = super().decide(features, search)
         _perturb(
@@ -88,11 +85,11 @@ class _Explorer(Neural):
     def write(self, rows: Singles, decision: int) -> None:
         self._buffer["steps"][self._slots, decision, : rows.shape[1]] = rows
 
-    def note_leaders(self, search: Search) -> None:
-        decision, within = divmod(search.iteration, self.architecture.interval)
-        if search.finished or not within:
-            leaders = search.algorithm.costs.min(axis=1)
-            self._buffer["leaders"][self._slots, -1 if search.finished else decision] = leaders
+    def note_leaders(self, batch: Batch) -> None:
+        decision, within = divmod(batch.view.iteration, self.architecture.interval)
+        if batch.finished or not within:
+            leaders = batch.view.costs.min(axis=1)
+            self._buffer["leaders"][self._slots, -1 if batch.finished else decision] = leaders
 
 
 @kernel

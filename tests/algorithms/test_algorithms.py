@@ -5,10 +5,12 @@ import pytest
 from scipy import optimize, stats
 
 import pcmpi
+from pcmpi.controllers.simple import Human
 from pcmpi.core.spaces import Bits, Box
 from pcmpi.problems.tsp import rounded_distances, salesman
 from pcmpi.search.setup import Setup
 from pcmpi.search.stepper import Search
+from pcmpi.tasks.search import task_for
 from tests.algorithms import plain
 from tests.support import seeds
 
@@ -80,9 +82,9 @@ def test_ga_reaches_the_optimum_of_most_20_item_instances():
 
 def test_ga_keeps_its_elites_and_flips_every_other_bit_at_full_mutation():
     search = Search(Setup("ga", population=9), Bits(30), seeds(1))
-    search.step(lambda bits: -bits.sum(axis=2, dtype=float))
+    search.tell(-search.ask().sum(axis=2, dtype=float))
     parents, costs = search.algorithm.positions[0].copy(), search.algorithm.costs[0]
-    children = search.ask(np.array([1.0, 0.0, 3.0]))[0]
+    children = search.ask(np.reshape([1.0, 0.0, 3.0], (3, 1, 1)))[0]
     assert (children[:3] == parents[np.argsort(costs, kind="stable")[:3]]).all()
     assert {tuple(1 - child) for child in children[3:]} <= set(map(tuple, parents))
 
@@ -96,8 +98,8 @@ def test_ants_choose_tours_with_the_probabilities_of_their_equation():
     cities = np.array([[0, 0], [10, 0], [10, 25], [0, 14], [30, 5]], float)
     problem = salesman("five", rounded_distances(cities))
     search = Search(Setup("aco", population=60_000), problem.space, seeds(1))
-    search.step(problem.costs)
-    tours = search.ask(np.array([0.0, 1.5, 0.9, 0.0]))[0]
+    search.tell(problem.costs(search.ask()))
+    tours = search.ask(np.reshape([0.0, 1.5, 0.9, 0.0], (4, 1, 1)))[0]
     attraction = np.maximum(problem.space.distances, 1) ** -1.5
     orders = list(itertools.permutations(range(5)))
     chances = [
@@ -111,7 +113,9 @@ def test_ants_choose_tours_with_the_probabilities_of_their_equation():
 
 
 def corners(setup):
-    values = np.array(list(itertools.product(*[(p.low, p.high) for p in setup.parameters])))
+    values = np.array(
+        list(itertools.product(*[(p.low, p.high) for p in setup.description.parameters]))
+    )
     return values.T[:, :, None].copy()
 
 
@@ -123,7 +127,7 @@ def candidates_at_the_extremes(algorithm, space, objective):
         candidates = search.ask(parameters)
         yield candidates
         search.tell(objective(candidates))
-        if search.between_iterations:
+        if not search.round:
             assert np.isfinite(search.observe("compact")).all()
             assert np.isfinite(search.observe("thesis")).all()
 
@@ -161,9 +165,8 @@ def test_tours_stay_valid_with_coincident_cities(cities):
 
 def test_pbest_shrinks_to_six_within_its_budget():
     problem = pcmpi.problem("cec2017:f1:d10")
-    search = Search(Setup("pbest", population=0, evaluations=5000), problem.space, seeds(2))
-    while not search.finished:
-        search.step(problem.costs, np.array([p.human[0] for p in search.parameters]))
+    task = task_for(Setup("pbest", population=0, evaluations=5000), problem)
+    search = task.drive(Human(), seeds(2), lambda batch: False).view
     assert search.population == 6
     assert 5000 - 6 < search.evaluations <= 5000
     assert (search.algorithm.costs.min(axis=1) == search.best).all()

@@ -19,10 +19,10 @@ HEAVY = {"numba", "scipy", "h5py", "pandas", "torch", "mpi4py"}
 HELP = "sys.argv = ['pcmpi', '--help']\ntry: import pcmpi.__main__\nexcept SystemExit: pass"
 WORKER = (
     "from functools import partial; import pcmpi\n"
-    "from pcmpi.tasks import protocol as tasks; from pcmpi.processes import workers\n"
+    "from pcmpi.tasks import search as tasks; from pcmpi.processes import workers\n"
     "from pcmpi.search.setup import Setup; from tests.support import untrained, seeds\n"
     "w, s, p = workers.Workers(1), Setup('de'), pcmpi.problem('cec2017:f1:d10')\n"
-    "tasks.ControlTask(s, p, w).score(untrained(s, p), seeds(1))\n"
+    "tasks.task_for(s, p, w).score(untrained(s, p), seeds(1))\n"
     "print(*w.map([partial(eval, 'list(__import__(\"sys\").modules)')])[0]); sys.exit()"
 )
 

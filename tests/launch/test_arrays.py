@@ -8,12 +8,12 @@ from pcmpi import InputError
 from pcmpi.launch.slurm.arrays import job_arrays
 from pcmpi.launch.slurm.scripts import Script
 from pcmpi.launch.slurm.site import Site
-from pcmpi.store.plan import OUTPUT_KINDS, Task
+from pcmpi.store.plan import OUTPUT_KINDS, StudyTask
 from pcmpi.study.durations import Work
 from tests.support import CHECKOUT, pcmpi
 
 TASKS = [
-    Task(f"{stage}/{k}", stage, "", "", algorithm=("de", "aco")[k % 2], ranks=ranks)
+    StudyTask(f"{stage}/{k}", stage, "", "", algorithm=("de", "aco")[k % 2], ranks=ranks)
     for stage, count, ranks in (("train", 133, 4), ("tune", 40, 1), ("report", 1, 1))
     for k in range(count)
 ]

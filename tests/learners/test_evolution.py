@@ -4,10 +4,11 @@ import pytest
 import pcmpi
 from pcmpi.controllers.neural import activations
 from pcmpi.core.registry import resolve
+from pcmpi.learners.es.strategy import human_actions
 from pcmpi.learners.protocol import Context
 from pcmpi.search.setup import Setup
 from pcmpi.store.policies import StoredPolicy, write_policy
-from pcmpi.tasks.protocol import ControlTask
+from pcmpi.tasks.search import task_for
 from tests.learners import toy
 from tests.support import seeds
 
@@ -24,10 +25,10 @@ def trained(tasks, epochs, **values):
 @pytest.mark.parametrize("tilts", [(), ("rank", "index")])
 def test_the_evolution_strategy_starts_as_the_human_schedule(workers, tilts):
     ranges = {"w": (-1, 2), "c": (0, 5), "c1": (-2, 5), "c2": (-2, 5)}
-    task = ControlTask(Setup("hclpso", ranges=ranges), PROBLEM, workers)
+    task = task_for(Setup("hclpso", ranges=ranges), PROBLEM, workers)
     blueprint = resolve("learner", "es")(interval=1, tilts=tilts).blueprint(task)
     policy = blueprint.policies(
-        blueprint.first_genes(task.human_actions(), np.random.default_rng(0))[None]
+        blueprint.first_genes(human_actions(task), np.random.default_rng(0))[None]
     )
     found, human = (
         pcmpi.evaluate("hclpso", task.problem, c, 1).schedule for c in (policy, "human")
@@ -36,7 +37,7 @@ def test_the_evolution_strategy_starts_as_the_human_schedule(workers, tilts):
 
 
 def test_whitened_steps_in_the_response_keep_the_schedule_and_have_the_stated_size(workers):
-    task, rng = ControlTask(Setup("de"), PROBLEM, workers), np.random.default_rng(0)
+    task, rng = task_for(Setup("de"), PROBLEM, workers), np.random.default_rng(0)
     blueprint = resolve("learner", "es")(feedback=0.7, knots=4).blueprint(task)
     genes = blueprint.first_genes(np.zeros((2, 2)), rng)
     features = rng.normal(0.5, 0.3, (2000, 1)) + rng.normal(0, 0.2, (2000, 19))
@@ -54,7 +55,7 @@ def test_whitened_steps_in_the_response_keep_the_schedule_and_have_the_stated_si
 
 
 def test_an_anchored_strategy_stops_once_it_beats_the_human_schedule(workers):
-    task, values = toy.task(workers), {"state": "observation", "interval": 1, "generations": 40}
+    task, values = toy.task(workers), {"state": toy.STATE, "interval": 1, "generations": 40}
     free, anchored = (
         toy.mean_squared_error(task, trained([task], 6, **values, anchor=anchor))
         for anchor in (0, 1)
@@ -64,7 +65,7 @@ def test_an_anchored_strategy_stops_once_it_beats_the_human_schedule(workers):
 
 
 def test_a_tilted_policy_learns_and_runs_the_same_from_its_file(workers, tmp_path):
-    task = ControlTask(Setup("fss", population=20, iterations=40), PROBLEM, workers)
+    task = task_for(Setup("fss", population=20, iterations=40), PROBLEM, workers)
     policy = trained([task], 1, tilts=("rank",), interval=1, generations=60)
     runs = task.score(policy, seeds(60)).best
     assert np.median(runs) < np.median(
@@ -79,6 +80,6 @@ def test_a_tilted_policy_learns_and_runs_the_same_from_its_file(workers, tmp_pat
 
 
 def test_tilts_are_refused_where_a_population_shares_its_values(workers):
-    task = ControlTask(Setup("ga"), pcmpi.problem("knapsack:3"), workers)
+    task = task_for(Setup("ga"), pcmpi.problem("knapsack:3"), workers)
     with pytest.raises(pcmpi.InputError, match="ga has no values per individual"):
         resolve("learner", "es")(tilts=("rank",)).check([task])

@@ -8,7 +8,7 @@ from pcmpi.learners.protocol import Context
 from pcmpi.processes.workers import Workers
 from tests.learners import toy
 
-SEEING = {"state": "observation", "interval": 1}
+SEEING = {"state": toy.STATE, "interval": 1}
 OFF_POLICY = SEEING | {
     "hidden": (32, 32),
     "reward": "tests.learners.toy:step_reward",

@@ -6,10 +6,10 @@ import numpy as np
 
 import pcmpi
 from pcmpi.search.setup import Setup
-from pcmpi.tasks.protocol import ControlTask
+from pcmpi.tasks.search import task_for
 
 PROBLEM = pcmpi.objective(lambda x: x[0], [(0, 1)], vectorized=True, name="mirror")
-STEPS = 5
+STATE, STEPS = f"{__name__}:Shown", 5
 
 
 class Mirror:
@@ -35,13 +35,23 @@ class Mirror:
         self.costs = costs
 
 
+class Shown:
+    names = ("number",)
+
+    def __init__(self, search):
+        self.mirror = search.algorithm
+
+    def observe(self):
+        return self.mirror.observations
+
+
 def step_reward(episodes):
     return -np.diff(episodes.leaders) - 4
 
 
 def task(workers, sign=-1):
     setup = Setup("tests.learners.toy:Mirror", {"sign": sign}, population=1, iterations=STEPS)
-    return ControlTask(setup, pcmpi.problem(f"{__name__}:PROBLEM"), workers)
+    return task_for(setup, pcmpi.problem(f"{__name__}:PROBLEM"), workers)
 
 
 def mean_squared_error(task, policy):

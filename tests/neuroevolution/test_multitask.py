@@ -11,7 +11,6 @@ from pcmpi.neuroevolution.aml import blend, experts_of
 from pcmpi.neuroevolution.similarity import linear_cka, meta_groups
 from pcmpi.neuroevolution.unified import UnifiedSpace, simulated_binary
 from pcmpi.search.setup import Setup
-from pcmpi.tasks.protocol import ControlTask
 from tests.learners import toy
 from tests.learners.test_learners import SEEING, build
 from tests.support import untrained
@@ -48,7 +47,7 @@ def test_groups_are_cliques_of_successful_tasks(rng):
 
 def test_networks_of_different_sizes_share_the_corner_of_a_layer(workers):
     task = toy.task(workers)
-    space = UnifiedSpace([task.architecture("observation", hidden, 1) for hidden in ((2,), (3, 2))])
+    space = UnifiedSpace([task.architecture(toy.STATE, hidden, 1) for hidden in ((2,), (3, 2))])
     genome = np.arange(len(space.slot_of), dtype=float)[None]
     assert space.policies(0, genome).weights.tolist() == [[0, 1, 3, 4, 14, 15, 16]]
     assert space.policies(1, genome).weights.tolist() == [list(range(17))]
@@ -97,7 +96,7 @@ def test_an_ensemble_acts_as_the_weighted_mean_of_its_experts():
 
 def test_adaptation_finds_the_expert_for_a_new_task(workers):
     task = toy.task(workers)
-    shape = task.architecture("observation", (), 1)
+    shape = task.architecture(toy.STATE, (), 1)
     ensemble = blend(Neural(shape, np.array([[1.1, 0], [-1.1, 0]])), np.ones(2))
     assert toy.mean_squared_error(task, ensemble) > 0.15
     for adapt in resolve("learner", "aml")().adaptations().values():
@@ -138,19 +137,7 @@ def test_local_searches_descend_within_their_budget(rng, search):
 
 def test_shade_ils_refines_the_policy_that_it_is_given(workers):
     task = toy.task(workers)
-    start = Neural(task.architecture("observation", (), 1), np.array([-0.5, 0.2]))
+    start = Neural(task.architecture(toy.STATE, (), 1), np.array([-0.5, 0.2]))
     (refined,) = build("shade_ils", [task], start, runs=8).epoch(0).policies
     assert refined.architecture == start.architecture
     assert toy.mean_squared_error(task, refined) < toy.mean_squared_error(task, start) / 5
-
-
-def test_learners_run_on_gymnasium_tasks(workers):
-    pytest.importorskip("gymnasium")
-    setup = Setup("agent", population=1, iterations=30)
-    task = ControlTask(setup, pcmpi.problem("gym:Pendulum-v1"), workers)
-    (policy,) = build("amfea", [task], **SEEING, population=4, generations=1).epoch(0).policies
-    returns = pcmpi.evaluate("agent", task.problem, policy, 3, 30).best
-    assert ((returns > -30 * 16.3) & (returns < 0)).all()
-    np.testing.assert_array_equal(
-        pcmpi.evaluate("agent", task.problem, policy, 3, 30).best, returns
-    )

@@ -15,7 +15,7 @@ from tests.learners import toy
 team = Team(MPI.COMM_WORLD)
 wide = {"low": 1e-9, "high": 1}
 settings = TD3Settings(
-    **{"state": "observation", "interval": 1, "rounds": 1, "updates": 2, "rank_by": "reward"},
+    **{"state": toy.STATE, "interval": 1, "rounds": 1, "updates": 2, "rank_by": "reward"},
     **dict.fromkeys(["actor_rate", "critic_rate", "tau", "l2"], wide),
 )
 with Workers(1) as workers:

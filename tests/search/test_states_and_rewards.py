@@ -12,14 +12,14 @@ from pcmpi.search.stepper import Search
 from tests.support import seeds
 
 PROBLEM = pcmpi.problem("cec2017:f5:d10")
-VALUES = np.array([0.5, 0.9])
+VALUES = np.array([[[0.5]] * 3, [[0.9]] * 3])
 
 
 def observed(objective, state, iterations=30):
     search = Search(Setup("de", population=20, iterations=iterations), PROBLEM.space, seeds(3))
     features = []
     while not search.finished:
-        search.step(objective, VALUES)
+        search.tell(objective(search.ask(VALUES)))
         features.append(search.observe(state).copy())
     return search, np.array(features)
 

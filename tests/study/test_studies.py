@@ -15,7 +15,7 @@ from pcmpi.launch.runner import Runner
 from pcmpi.store.policies import read_policy
 from pcmpi.study.planning import PlannedStudy
 from pcmpi.study.stages.execution import Paused
-from pcmpi.tasks import episodes
+from pcmpi.tasks.search import task_for
 from tests.support import OFF_POLICY, pcmpi, write_study, write_switched_study
 
 
@@ -148,7 +148,7 @@ def test_a_place_among_sampled_rivals_is_measured_on_the_second_rounds_runs(copy
 
     def mean(scenario, row):
         policy = study.weights("de", scenario, row)
-        return episodes.run(design.setup, design.problems[0], policy, seeds).best.mean()
+        return task_for(design.setup, design.problems[0]).run(policy, seeds).best.mean()
 
     means = np.array(
         [

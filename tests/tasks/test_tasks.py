@@ -13,9 +13,8 @@ from pcmpi.core.errors import WorkerError
 from pcmpi.problems.cec2017 import FUNCTIONS
 from pcmpi.processes.workers import Workers
 from pcmpi.search.setup import Setup
-from pcmpi.tasks.episodes import run
-from pcmpi.tasks.protocol import ControlTask
-from pcmpi.tasks.replay import Collection, Exploration, replay_layout
+from pcmpi.tasks.replay import Collection, Exploration, collect, replay_layout
+from pcmpi.tasks.search import task_for
 from tests.support import (
     is_alive,
     leaves_no_shared_memory,
@@ -40,9 +39,9 @@ OTHERS = [("hclpso", "cec2017:f22:d10"), ("fss", "cec2017:f13:d30"), ("pbest", "
 def test_a_run_is_bit_identical_alone_and_in_any_batch(algorithm, name):
     setup, problem = Setup(algorithm, iterations=40), pcmpi.problem(name)
     policy = untrained(setup, problem, hidden=(64, 64))
-    together = run(setup, problem, policy, seeds(37))
+    together = task_for(setup, problem).run(policy, seeds(37))
     for chosen in ([0], [36], [5, 30, 11], range(36, 0, -2)):
-        apart = run(setup, problem, policy, seeds(37)[chosen])
+        apart = task_for(setup, problem).run(policy, seeds(37)[chosen])
         for field in ("curve", "solution", "schedule"):
             np.testing.assert_array_equal(getattr(apart, field), getattr(together, field)[chosen])
 
@@ -50,8 +49,8 @@ def test_a_run_is_bit_identical_alone_and_in_any_batch(algorithm, name):
 def test_a_stack_scores_as_its_members_do_alone(workers):
     setup, problem = Setup("de", population=20, iterations=30), pcmpi.problem("cec2017:f4:d10")
     stack = untrained(setup, problem, state="thesis", members=5)
-    scores = ControlTask(setup, problem, workers).score(stack, seeds(3))
-    alone = [run(setup, problem, stack[k : k + 1], seeds(3)).best for k in range(5)]
+    scores = task_for(setup, problem, workers).score(stack, seeds(3))
+    alone = [task_for(setup, problem).run(stack[k : k + 1], seeds(3)).best for k in range(5)]
     np.testing.assert_array_equal(scores.best, alone)
     assert len(np.unique(scores.best)) == 15
 
@@ -60,8 +59,8 @@ def test_stopping_at_the_optimum_changes_no_score(workers):
     setup, problem = Setup("aco"), pcmpi.problem("tsp:3")
     policy = untrained(setup, problem)
     scores, whole = (
-        ControlTask(setup, problem, workers).score(policy, seeds(4)),
-        run(setup, problem, policy, seeds(4)),
+        task_for(setup, problem, workers).score(policy, seeds(4)),
+        task_for(setup, problem).run(policy, seeds(4)),
     )
     np.testing.assert_allclose(scores.best[0], whole.best)
     np.testing.assert_array_equal(scores.reached[0], whole.reached)
@@ -73,9 +72,14 @@ def test_workers_write_episodes_into_shared_memory(workers):
     buffer = workers.share(replay_layout(policy.architecture, 4, 5, tasks=1, actors=1))
     buffer["actors"][:] = policy.weights
     collection = Collection(buffer, policy.architecture, Exploration(0, 0))
-    task = ControlTask(setup, problem, workers)
-    workers.map([task.collect(collection, np.array([slot]), seeds(1, slot)) for slot in (3, 1)])
-    expected = run(setup, problem, policy, seeds(4))
+    task = task_for(setup, problem, workers)
+    workers.map(
+        [
+            partial(collect, task.local, collection, np.array([slot]), seeds(1, slot))
+            for slot in (3, 1)
+        ]
+    )
+    expected = task_for(setup, problem).run(policy, seeds(4))
     np.testing.assert_array_equal(buffer["best"], expected.best * [0, 1, 0, 1])
     np.testing.assert_array_equal(buffer["leaders"][1, [0, -1]], expected.curve[1, [0, -1]])
     np.testing.assert_allclose(

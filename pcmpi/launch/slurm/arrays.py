@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from pcmpi.launch.slurm.site import Resources, Site
-from pcmpi.store.plan import PHASES, Stage, Task
+from pcmpi.store.plan import PHASES, Stage, StudyTask
 from pcmpi.study.durations import Work
 
 _MARGIN = 2.0
@@ -29,7 +29,7 @@ class JobArray:
     ranks: int
     workers: int
     minutes: int
-    elements: list[list[Task]]
+    elements: list[list[StudyTask]]
 
     @property
     def stages(self) -> list[Stage]:
@@ -57,7 +57,7 @@ class _Group:
     resources: Resources
     ranks: int
     workers: int
-    tasks: list[Task]
+    tasks: list[StudyTask]
     minutes: list[float]
 
     @property
@@ -78,8 +78,8 @@ class _Group:
 
 
 def job_arrays(
-    tasks: Sequence[Task],
-    work: Callable[[Task], Work | None],
+    tasks: Sequence[StudyTask],
+    work: Callable[[StudyTask], Work | None],
     site: Site,
     free_slots: float = math.inf,
     may_join: bool = True,
@@ -108,8 +108,10 @@ def job_arrays(
     return [a for g, count in zip(groups, counts, strict=True) for a in _arrays(g, count, site)]
 
 
-def _groups(tasks: Sequence[Task], work: Callable[[Task], Work | None], site: Site) -> list[_Group]:
-    alike: defaultdict[tuple[object, ...], list[Task]] = defaultdict(list)
+def _groups(
+    tasks: Sequence[StudyTask], work: Callable[[StudyTask], Work | None], site: Site
+) -> list[_Group]:
+    alike: defaultdict[tuple[object, ...], list[StudyTask]] = defaultdict(list)
     for task in (task for stages in PHASES for s in stages for task in tasks if task.stage == s):
         resources = site.resources_for(task.stage, task.algorithm)
         workers = task.rl_workers if task.stage == "train" else 0

@@ -13,7 +13,7 @@ from pcmpi.launch.slurm.signals import Pause
 from pcmpi.pbt.team import Team
 from pcmpi.processes.workers import Workers
 from pcmpi.store.claims import ClaimError
-from pcmpi.store.plan import Task
+from pcmpi.store.plan import StudyTask
 from pcmpi.study.planning import PlannedStudy
 from pcmpi.study.stages.execution import Paused
 
@@ -58,8 +58,10 @@ def _run(entry: Entry, root: Path) -> bool:
         return rank != "0" or not any(task_state(root, task).failure() for task in tasks)
 
 
-def _train(runner: Runner, tasks: list[Task], size: int, pause: Pause, last: Task) -> None:
-    def save_the_rest(failed: Task) -> None:
+def _train(
+    runner: Runner, tasks: list[StudyTask], size: int, pause: Pause, last: StudyTask
+) -> None:
+    def save_the_rest(failed: StudyTask) -> None:
         if not pause.requeue_if_interrupted() and failed != last:
             pause.requeue()
 

@@ -18,7 +18,7 @@ from pcmpi.launch.slurm.scripts import Script, warning_seconds
 from pcmpi.launch.slurm.site import Site
 from pcmpi.launch.status import Survey
 from pcmpi.store.claims import ClaimError, Owner, TaskState
-from pcmpi.store.plan import PLAN_FILE, Plan, Task
+from pcmpi.store.plan import PLAN_FILE, Plan, StudyTask
 from pcmpi.study import preparation
 from pcmpi.study.durations import Durations
 from pcmpi.study.planning import PlannedStudy
@@ -165,7 +165,7 @@ class Submission:
             claim.release()
 
 
-def _shape(task: Task) -> tuple[str, int]:
+def _shape(task: StudyTask) -> tuple[str, int]:
     return task.fingerprint, task.ranks
 
 

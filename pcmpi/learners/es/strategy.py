@@ -15,7 +15,8 @@ from pcmpi.core.ranking import share_beaten
 from pcmpi.core.settings import Amount, Count, CountOrZero, Share
 from pcmpi.learners.es.blueprint import Blueprint
 from pcmpi.learners.protocol import Context, Epoch, Learner, LearnerSettings, NamedArrays, Range
-from pcmpi.tasks.protocol import ControlTask, Scores, Task
+from pcmpi.tasks.outcomes import Scores
+from pcmpi.tasks.protocol import Task
 
 _WATCHED_RUNS = 48
 """Each epoch, about this many show which features the policy sees."""
@@ -60,9 +61,8 @@ class EvolutionSettings(LearnerSettings):
 
     def check(self, tasks: Sequence[Task]) -> None:
         super().check(tasks)
-        for setup in (task.setup for task in tasks if isinstance(task, ControlTask)):
-            if self.tilts and not getattr(setup.algorithm_type, "per_individual", False):
-                raise InputError(f"{setup.algorithm} has no values per individual to tilt")
+        if self.tilts and not tasks[0].per_individual:
+            raise InputError(f"{tasks[0].setup.algorithm} has no values per individual to tilt")
 
     def memory(self, architecture: Architecture, tasks: int, decisions: int) -> dict[str, int]:
         return {"hidden or pairs": 8 * self.pairs * architecture.weight_count}
@@ -84,7 +84,7 @@ class EvolutionStrategy(Learner):
     def __init__(self, settings: EvolutionSettings, context: Context) -> None:
         self.settings, self.context = settings, context
         self._blueprint = settings.blueprint(context.tasks[0])
-        ends = settings.human_share * context.tasks[0].human_actions()
+        ends = settings.human_share * human_actions(context.tasks[0])
         self._start = self._blueprint.first_genes(ends, context.rng("weights"))
         self._genes = np.tile(self._start, (2, 1))
         self._human_costs: dict[int, Floats] = {}
@@ -158,3 +158,12 @@ class EvolutionStrategy(Learner):
         count = len(self.context.tasks)
         lap, place = divmod(generation, count)
         return int(self.context.rng("order", lap).permutation(count)[place])
+
+
+def human_actions(task: Task) -> Floats:
+    """(2, parameter): the human schedule's ends as actions, or 0 where a range leaves them out."""
+    actions = np.zeros((2, len(task.parameters)))
+    for column, p in enumerate(task.parameters):
+        if p.low <= min(p.human) <= max(p.human) <= p.high and p.low < p.high:
+            actions[:, column] = np.interp(p.human, (p.low, p.high), (-1, 1))
+    return actions

@@ -1,7 +1,8 @@
 """What TD3 and Ape-X share around their update: the replay buffer and its returns."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -13,9 +14,10 @@ from pcmpi.core.registry import resolve
 from pcmpi.learners.off_policy.actor_critic import ActorCritic, Batch
 from pcmpi.learners.off_policy.settings import ActorCriticSettings
 from pcmpi.learners.protocol import Context, Learner, NamedArrays
+from pcmpi.processes.workers import Workers
 from pcmpi.search.rewards import Episodes
-from pcmpi.tasks.protocol import ControlTask, Scores
-from pcmpi.tasks.replay import Collection, Exploration, replay_layout
+from pcmpi.tasks.outcomes import Scores
+from pcmpi.tasks.replay import Collection, Exploration, collect, replay_layout
 
 
 class OffPolicyLearner(Learner):
@@ -25,8 +27,7 @@ class OffPolicyLearner(Learner):
         self, settings: ActorCriticSettings, context: Context, critics: int, policy_delay: int
     ) -> None:
         self.settings, self.context = settings, context
-        self.tasks = cast(Sequence[ControlTask], context.tasks)
-        self.workers = self.tasks[0].workers
+        self.tasks, self.workers = context.tasks, cast(Workers, context.tasks[0].workers)
         self.architecture = settings.architecture(self.tasks[0])
         self.decisions = -(-self.tasks[0].setup.iterations // settings.interval)
         shape = (settings.buffer_episodes, self.decisions, len(self.tasks), self.workers.count)
@@ -101,7 +102,7 @@ class OffPolicyLearner(Learner):
         exploration = Exploration(settings.exploration_noise, settings.episode_noise, at_random)
         seeds = self.context.seeds("episodes", runs=1)[0] + numbers.astype(np.uint64)
         collection = Collection(self.buffer, self.architecture, exploration, actor)
-        return self.tasks[task].collect(collection, slots, seeds)
+        return partial(collect, self.tasks[task].local, collection, slots, seeds)
 
     def prepare_returns(self, slots: Ints) -> Floats:
         """Work out n-step returns for these slots. Gives every slot's mean reward, or else 0."""

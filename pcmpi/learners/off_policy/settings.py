@@ -10,7 +10,7 @@ from pcmpi.core.policy import Architecture
 from pcmpi.core.registry import load, resolve
 from pcmpi.core.settings import Amount, Count, CountOrZero, Share
 from pcmpi.learners.protocol import Context, Learner, LearnerSettings, Range
-from pcmpi.tasks.protocol import ControlTask, Task
+from pcmpi.tasks.protocol import Task
 
 _BUFFER = "buffer_episodes or iterations"
 _UPDATE_SECONDS, _SECONDS_PER_WEIGHT_AND_SAMPLE = 3e-4, 3.2e-10
@@ -55,8 +55,8 @@ class ActorCriticSettings(LearnerSettings):
     def check(self, tasks: Sequence[Task]) -> None:
         super().check(tasks)
         resolve("reward", self.reward)
-        if not all(isinstance(t, ControlTask) and t.setup.evaluations is None for t in tasks):
-            raise InputError("TD3 and Ape-X need a metaheuristic with a budget in iterations")
+        if any(task.setup.evaluations for task in tasks):
+            raise InputError("TD3 and Ape-X need a budget in iterations")
 
     def checkpoint_floats(self, architecture: Architecture, tasks: int, decisions: int) -> int:
         needs = self.memory(architecture, tasks, decisions)

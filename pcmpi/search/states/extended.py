@@ -14,7 +14,7 @@ class ExtendedState:
 
     def __init__(self, search: Search) -> None:
         self._algorithm, self._compact = search.algorithm, CompactState(search)
-        own = getattr(search.algorithm, "summary_names", ())
+        own = search.setup.description.summary_names
         self.names = (*self._compact.names, "dimension", "budget", *own)
         self._features = np.zeros((len(search.seeds), len(self.names)), np.float32)
         self._size_at = len(self._compact.names)
@@ -27,5 +27,5 @@ class ExtendedState:
     def observe(self) -> Singles:
         self._features[:, : self._size_at] = self._compact.observe()
         if len(self.names) > self._size_at + 2:
-            self._features[:, self._size_at + 2 :] = self._algorithm.summaries  # type: ignore[attr-defined]
+            self._features[:, self._size_at + 2 :] = self._algorithm.summaries
         return self._features

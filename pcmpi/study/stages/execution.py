@@ -9,9 +9,10 @@ from typing import Any
 from pcmpi.core.problem import Problem
 from pcmpi.processes.workers import Workers
 from pcmpi.store import files
-from pcmpi.store.plan import OUTPUT_KINDS, Task
+from pcmpi.store.plan import OUTPUT_KINDS, StudyTask
 from pcmpi.study.planning import PlannedStudy
-from pcmpi.tasks.protocol import ControlTask
+from pcmpi.tasks.protocol import Task
+from pcmpi.tasks.search import task_for
 
 
 class Paused(Exception):  # noqa: N818
@@ -29,7 +30,7 @@ class Job:
     """
 
     planned: PlannedStudy
-    task: Task
+    task: StudyTask
     workers: Workers
     on_progress: Callable[[float], None] = field(default=lambda share: None)
     must_pause: Callable[[], bool] = field(default=lambda: False)
@@ -50,8 +51,8 @@ class Job:
         """What this process and its workers have spent on the task."""
         return time.process_time() + self.workers.cpu_seconds() - self._cpu_at_start
 
-    def on(self, problem: Problem) -> ControlTask:
-        return ControlTask(self.design.setup, problem, self.workers)
+    def on(self, problem: Problem) -> Task:
+        return task_for(self.design.setup, problem, self.workers)
 
     def earlier_output(self) -> files.Record | None:
         """What an earlier run of this task left, however out of date."""
@@ -76,5 +77,5 @@ class Job:
         header = self.header() | dict(attributes)
         files.write(self.output, OUTPUT_KINDS[self.task.stage], header, arrays)
 
-    def folder_of(self, task: Task) -> Path:
+    def folder_of(self, task: StudyTask) -> Path:
         return (self.root / task.output).parent

@@ -22,7 +22,7 @@ from pcmpi.store.policies import policy_id
 from pcmpi.study.planning import controller_digest
 from pcmpi.study.stages.choosing import Choice, Chooser
 from pcmpi.study.stages.execution import Job, Paused
-from pcmpi.tasks.protocol import ControlTask
+from pcmpi.tasks.search import task_for
 
 _RESULTS = ("best", "reached", "evaluations", "curve", "schedule")
 
@@ -78,7 +78,7 @@ def select_and_test(job: Job) -> None:
         )
         arrays |= files.grouped("shortlist", chooser.cache() if chooser else {})
         seconds = earlier.attributes.get("cpu_seconds", 0.0) + job.cpu_seconds()
-        parameters = [asdict(parameter) for parameter in design.setup.parameters]
+        parameters = [asdict(parameter) for parameter in design.parameters]
         job.write(attributes | {"cpu_seconds": seconds, "parameters": parameters}, arrays)
 
     try:
@@ -163,13 +163,12 @@ def _baselines(job: Job, problem: Problem, tuned: Array | None) -> Iterator[_Ent
             if tuned is not None:
                 yield _Entrant(name, Static(tuned), tuned.tolist(), design.setup)
         elif name == "untrained":
-            scenario = next(iter(design.scenarios.values()))
-            architecture = scenario.settings.architecture(scenario.tasks(job.workers)[0])
+            architecture = design.architecture(next(iter(design.scenarios.values())))
             rng = np.random.default_rng(derive(design.seed, name))
             policy = Neural(architecture, initial_weights(architecture.sizes, rng))
             yield _Entrant(name, policy, policy_id(policy), design.setup)
         elif name != "specialist":
-            controller, setup = controller_for(name, design.setup)
+            controller, setup = controller_for(name, design.setup, design.parameters)
             identity = controller_digest(name, design)
             yield _Entrant(design.label(name, problem), controller, identity, setup)
 
@@ -177,7 +176,7 @@ def _baselines(job: Job, problem: Problem, tuned: Array | None) -> Iterator[_Ent
 def _test(job: Job, entrant: _Entrant, problem: Problem) -> dict[str, Array]:
     study = job.design.study
     seeds = run_seeds("test", study.seed, problem.name, runs=study.runs)
-    outcome = ControlTask(entrant.setup, problem, job.workers).run(entrant.controller, seeds)
+    outcome = task_for(entrant.setup, problem, job.workers).run(entrant.controller, seeds)
     return {
         "best": problem.sign * outcome.best,
         "reached": outcome.reached,

@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ class _Training:
             self.store.set_aside()
         team.wait()
         team.stopwatch.lap()
-        tasks = scenario.tasks(job.workers)
+        tasks = [replace(task, workers=job.workers) for task in scenario.tasks]
         start = scenario.start.controller if scenario.start else None
         self.context = Context(tasks, scenario.seed, team.rank, team.size, team.stopwatch, start)
         self.space = scenario.settings.space

@@ -13,7 +13,7 @@ from pcmpi.processes.workers import Workers
 from pcmpi.selection.racing import Incumbent, Judge, iterated_race
 from pcmpi.study.design import Design
 from pcmpi.study.stages.execution import Job, Paused
-from pcmpi.tasks.protocol import ControlTask
+from pcmpi.tasks.search import task_for
 
 
 def race_without(
@@ -24,11 +24,9 @@ def race_without(
 ) -> Iterator[Incumbent]:
     """I/F-Race's incumbents, in the parameters' own units. ``around`` may wrap its runs."""
     tasks = [
-        ControlTask(design.setup, p, workers)
-        for p in design.problems
-        if p.family != held_out.family
+        task_for(design.setup, p, workers) for p in design.problems if p.family != held_out.family
     ]
-    low, high = np.array([(p.low, p.high) for p in design.setup.parameters]).T
+    low, high = np.array([(p.low, p.high) for p in design.parameters]).T
     seed = derive(design.seed, design.algorithm, held_out.name)
 
     def judge(configurations: Floats, step: int) -> Floats:
@@ -96,7 +94,7 @@ def tune(job: Job) -> None:
     attributes = {
         "family": held_out.family,
         "training_set": [p.name for p in design.problems if p.family != held_out.family],
-        "parameters": [parameter.name for parameter in design.setup.parameters],
+        "parameters": [parameter.name for parameter in design.parameters],
         "settings": settings.model_dump(),
         "cpu_seconds": log.cpu_seconds(),
     }
