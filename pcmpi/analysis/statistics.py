@@ -9,6 +9,8 @@ from scipy import special, stats
 
 from pcmpi.core.arrays import Floats
 from pcmpi.core.problem import TOLERANCE
+from pcmpi.core.ranking import dense_ranks, mean_ranks
+from pcmpi.selection.racing import friedman_p_value
 
 LEVEL = 0.05
 _RESAMPLES = 2000
@@ -27,14 +29,14 @@ def ranks(values: ArrayLike, tolerance: float = TOLERANCE) -> Floats:
     for place in np.argsort(merged):
         least = merged[place] if merged[place] - least >= tolerance else least
         merged[place] = least
-    ordered = np.sort(merged)
-    return (ordered.searchsorted(merged, "left") + ordered.searchsorted(merged, "right") + 1) / 2
+    return mean_ranks(dense_ranks(merged[None]))[0]
 
 
 def rank_sum(first: ArrayLike, second: ArrayLike, tolerance: float = TOLERANCE) -> RankSum:
     """Wilcoxon's two-sided test, by the normal approximation corrected for ties and continuity.
 
     A missing or non-finite run makes both results NaN, so that it can never pass for a tie.
+    scipy's ``mannwhitneyu`` gives the same, but a report makes thousands of these small tests.
     """
     first, second = np.asarray(first, float), np.asarray(second, float)
     pooled, pairs = np.r_[first, second], first.size * second.size
@@ -70,8 +72,8 @@ def bootstrap_interval(values: ArrayLike) -> tuple[float, float]:
     sample = np.asarray(values, float)
     if sample.size < 2:
         return math.nan, math.nan
-    means = np.random.default_rng(0).choice(sample, (_RESAMPLES, sample.size)).mean(axis=1)
-    low, high = np.quantile(means, [LEVEL / 2, 1 - LEVEL / 2])
+    result = stats.bootstrap([sample], np.mean, n_resamples=_RESAMPLES, method="percentile", rng=0)
+    low, high = result.confidence_interval
     return float(low), float(high)
 
 
@@ -95,10 +97,6 @@ def friedman(costs: Floats) -> Friedman:
     """Of (problem, controller) costs (Demsar, 2006)."""
     problems, controllers = costs.shape
     places = np.array([ranks(row) for row in costs])
-    mean_ranks, middle = places.mean(axis=0), (controllers + 1) / 2
-    variation = ((places - middle) ** 2).sum()
-    between = (controllers - 1) * problems**2 * ((mean_ranks - middle) ** 2).sum()
-    p_value = special.chdtrc(controllers - 1, between / variation) if variation else 1.0
     quantile = stats.studentized_range.ppf(1 - LEVEL, controllers, np.inf) / math.sqrt(2)
     difference = quantile * math.sqrt(controllers * (controllers + 1) / (6 * problems))
-    return Friedman(mean_ranks, float(p_value), float(difference))
+    return Friedman(places.mean(axis=0), friedman_p_value(places), float(difference))

@@ -9,7 +9,7 @@ from pydantic import Field
 from scipy import special
 
 from pcmpi.core.arrays import Bools, Floats
-from pcmpi.core.ranking import share_beaten
+from pcmpi.core.ranking import dense_ranks, mean_ranks
 from pcmpi.core.settings import Amount, Count, Settings, Share
 
 _LEVEL = 0.05
@@ -55,7 +55,7 @@ def iterated_race(
             spent, step = spent + len(field), step + 1
             if results.shape[2] < settings.first_test and spent + len(field) <= settings.runs:
                 continue
-            ranks = np.round(len(field) - (len(field) - 1) * share_beaten(*results).T, 1)
+            ranks = mean_ranks(dense_ranks(results[0].T, results[1].T))
             order = np.argsort(ranks.sum(axis=0), kind="stable")
             keep = max(contenders(ranks).sum(), settings.survivors)
             field, results = field[order[:keep]], results[:, order[:keep]]
@@ -77,19 +77,24 @@ def contenders(ranks: Floats) -> Bools:
     This is Friedman's test, then Conover's comparisons if it finds a difference.
     """
     steps, count = ranks.shape
+    if steps < 2 or friedman_p_value(ranks) >= _LEVEL:
+        return np.ones(count, bool)
     sums, squares = ranks.sum(axis=0), (ranks**2).sum()
-    variation = squares - steps * count * (count + 1) ** 2 / 4
-    if steps < 2 or variation <= 0:
-        return np.ones(count, bool)
-    statistic = (count - 1) * ((sums - steps * (count + 1) / 2) ** 2).sum() / variation
-    if special.chdtrc(count - 1, statistic) >= _LEVEL:
-        return np.ones(count, bool)
     freedom = (steps - 1) * (count - 1)
     error = math.sqrt(max(2 * (steps * squares - (sums**2).sum()) / freedom, 0.0))
     return sums - sums.min() <= special.stdtrit(freedom, 1 - _LEVEL / 2) * error
 
 
+def friedman_p_value(ranks: Floats) -> float:
+    """From (block, treatment) ranks. scipy's test refuses two treatments."""
+    count = ranks.shape[1]
+    centred = ranks - (count + 1) / 2
+    within, between = (centred**2).sum(), (count - 1) * (centred.sum(axis=0) ** 2).sum()
+    return float(special.chdtrc(count - 1, between / within)) if within else 1.0
+
+
 def _latin_hypercube(count: int, parameters: int, rng: np.random.Generator) -> Floats:
+    # scipy's would take half a second to import, in every job that tunes.
     cells = rng.permuted(np.tile(np.arange(count), (parameters, 1)), axis=1).T
     return (cells + rng.random(cells.shape)) / count
 

@@ -1,4 +1,4 @@
-"""Choosing a policy for a problem without looking at that problem (the thesis's section 4.3)."""
+"""Scoring policies by their validation results (the thesis's section 4.3)."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from pcmpi.core.arrays import Bools, Floats, Ints
+from pcmpi.core.ranking import dense_ranks, mean_ranks
 
 Rule = Literal["percentile", "rank"]
 """Compare policies by their mean over runs, as the thesis does, or run by run on shared seeds."""
@@ -25,33 +26,26 @@ class Standings:
     rule: Rule
 
     @cached_property
-    def _places(self) -> Ints:
-        """(problem, column, policy): 0 for the best result, and equal for equal results."""
-        best, reached = np.where(np.isnan(self.best), np.inf, self.best), self.reached
+    def _dense_ranks(self) -> list[Ints]:
+        """By problem: (contest, policy), where a contest is one run or the mean of all."""
+        best, reached = self.best, self.reached
         if self.rule == "percentile":
             best, reached = best.mean(axis=2, keepdims=True), reached.mean(axis=2, keepdims=True)
-        places = np.empty((*best.shape[1:], len(best)), np.int64)
-        for problem, column in np.ndindex(best.shape[1:]):
-            costs, times = best[:, problem, column], reached[:, problem, column]
-            order = np.lexsort((times, costs))
-            differs = (costs[order][1:] != costs[order][:-1]) | (np.diff(times[order]) != 0)
-            places[problem, column, order] = np.r_[0, differs.cumsum()]
-        return places
+        return [dense_ranks(best[:, k].T, reached[:, k].T) for k in range(best.shape[1])]
 
-    def shares(self, problem: int, rivals: Bools) -> Floats:
-        """(policy,): the share of the other rivals that each beats on one problem."""
-        total = np.zeros(len(rivals))
-        for places in self._places[problem]:
-            tally = np.bincount(places[rivals], minlength=len(places))
-            total += (tally.sum() - tally.cumsum())[places]
-        return total / (self._places.shape[1] * max(rivals.sum() - 1, 1))
+    def share_no_worse(self, policy: int, problem: int, rivals: Bools) -> float:
+        """The share of the other rivals that do at least as well as this one on one problem."""
+        ranks, others = self._dense_ranks[problem], rivals.sum() - 1
+        beaten = (ranks[:, rivals] > ranks[:, [policy]]).sum(axis=1).mean()
+        return 1 - beaten / max(others, 1)
 
     def scores(self, candidates: Bools, problems: Bools) -> Floats:
         """(policy,): the mean share beaten over those problems, or -inf for no candidate."""
         total, count = np.zeros((2, len(candidates)))
         for problem in np.flatnonzero(problems).tolist():
             rivals = candidates & self.counted[:, problem]
-            total += rivals * self.shares(problem, rivals)
+            beaten = rivals.sum() - mean_ranks(self._dense_ranks[problem], rivals)
+            total += rivals * beaten.sum(axis=0) / (len(beaten) * max(rivals.sum() - 1, 1))
             count += rivals
         return np.divide(total, count, out=np.full(len(total), -np.inf), where=count > 0)
 

@@ -93,11 +93,17 @@ def test_scores_follow_the_definition(seed):
     scores, means = standings(best, counted).scores(candidates, problems), best.mean(axis=2)
     for policy in range(9):
         shares = [
-            (means[rivals, problem] > means[policy, problem]).sum() / max(rivals.sum() - 1, 1)
+            (rivals.sum() - stats.rankdata(means[rivals, problem])[rivals[:policy].sum()])
+            / max(rivals.sum() - 1, 1)
             for problem in np.flatnonzero(problems)
             if (rivals := candidates & counted[:, problem])[policy]
         ]
         assert scores[policy] == pytest.approx(np.mean(shares) if shares else -np.inf)
+
+
+def test_a_policys_place_counts_every_tie_against_it():
+    pool = standings([[[1]], [[1]], [[2]], [[0]], [[3]]])
+    assert pool.share_no_worse(0, 0, np.array([1, 1, 1, 0, 1], bool)) == pytest.approx(1 / 3)
 
 
 def test_ties_go_to_the_earlier_and_nan_comes_last():

@@ -53,14 +53,16 @@ class Chooser:
     def place(self, policy: int, candidates: Bools, problem: int) -> float:
         """The share of the other candidates whose mean on this problem is at least as good."""
         if not self._settings.rivals:
-            return 1 - self._by_means.shares(problem, candidates)[policy]
+            return self._by_means.share_no_worse(policy, problem, candidates)
         # One order for every choice on a problem, so that they share most of their runs.
         rng = np.random.default_rng(derive(self._job.design.seed, "rivals", problem))
         order = rng.permutation(len(candidates))
         rivals = order[candidates[order] & (order != policy)][: self._settings.rivals]
         best, reached = self._second_round(np.r_[policy, rivals], np.array([problem]))
         everyone = np.ones(len(best), bool)
-        return 1 - Standings(best, reached, everyone[:, None], "percentile").shares(0, everyone)[0]
+        return Standings(best, reached, everyone[:, None], "percentile").share_no_worse(
+            0, 0, everyone
+        )
 
     def cache(self) -> dict[str, Array]:
         """The second round's results, which a later selection can start from."""
