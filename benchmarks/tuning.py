@@ -9,8 +9,9 @@ from scipy import stats
 
 from benchmarks.harness import record
 from pcmpi.controllers.simple import Static
-from pcmpi.core.arrays import Floats
+from pcmpi.core.arrays import Floats, Keys
 from pcmpi.core.machine import core_count
+from pcmpi.core.problem import Problem
 from pcmpi.core.ranking import share_beaten
 from pcmpi.core.seeds import run_seeds
 from pcmpi.processes.workers import Workers
@@ -18,6 +19,7 @@ from pcmpi.study.design import Design
 from pcmpi.study.loading import load_study
 from pcmpi.study.planning import plan_study
 from pcmpi.study.stages.tuning import race_without
+from pcmpi.tasks.outcomes import Scores
 from pcmpi.tasks.search import task_for
 
 HELD_OUT = (0, 10, 20)
@@ -36,6 +38,9 @@ def main() -> None:
     with Workers(core_count()) as workers:
         tasks = [task_for(usual.setup, problem, workers) for problem in usual.problems]
 
+        def score(problem: Problem, constants: Static, seeds: Keys) -> Scores:
+            return task_for(usual.setup, problem, workers).score(constants, seeds)
+
         def results(values: Floats, purpose: str, runs: int) -> Floats:
             """(2, configuration, problem, run)"""
             seeds = run_seeds("validation", purpose, runs=runs)
@@ -47,7 +52,7 @@ def main() -> None:
         for held_out in HELD_OUT:
             problem, training = usual.problems[held_out], np.arange(len(tasks)) != held_out
             found = [
-                list(race_without(d, problem, workers))[-1].configuration for d in (usual, doubled)
+                list(race_without(d, problem, score))[-1].configuration for d in (usual, doubled)
             ]
             values = np.array([*found, leaders[standings[:, training].mean(axis=1).argmax()]])
             costs = results(values, "final", 30)[0][:, training]

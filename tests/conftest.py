@@ -63,11 +63,19 @@ def long_training():
 
 
 @pytest.fixture(scope="session")
-def undisturbed(tmp_path_factory, long_training):
+def switched(once, long_training):
+    """The finished study of the switched objectives."""
+
+    def fill(folder):
+        pcmpi("run", write_switched_study(folder, **long_training), "-o", folder / "out")
+
+    return once("switched", fill)
+
+
+@pytest.fixture(scope="session")
+def undisturbed(switched):
     """runs.csv of the study that the tests of kills must reproduce."""
-    folder = tmp_path_factory.mktemp("undisturbed")
-    pcmpi("run", write_switched_study(folder, **long_training), "-o", folder / "out")
-    return (folder / "out" / "runs.csv").read_text()
+    return (switched / "runs.csv").read_text()
 
 
 @pytest.fixture

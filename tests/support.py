@@ -61,6 +61,10 @@ def make(name, power):
     def function(x):
         if (HERE / "slow").exists():
             time.sleep(0.1 if (HERE / "slower").exists() else 0.01)
+        # A worker's calls with whole populations belong to runs, not to the first checks.
+        if (HERE / "counted").exists() and sys.argv[0] == "-c" and x.shape[1] % 12 == 0:
+            with (HERE / "counted").open("a") as log:
+                print(x.shape[1], file=log)
         # Only in the workers of training.
         if (HERE / f"break-{name}").exists() and sys.argv[0] == "-c" and "PMI_RANK" in os.environ:
             raise ZeroDivisionError("the simulation broke")

@@ -70,7 +70,7 @@ def train_tasks(
                 with suppress(*[ClaimError] * skip_taken):
                     claim = runner.claim(task)
             if team.gather([claim is not None]).any():
-                train(runner.job(task, claim), team)
+                train(runner.execution(task, claim), team)
         except Paused:
             raise
         except BaseException as error:

@@ -14,13 +14,13 @@ from pcmpi.store.claims import Claim, ClaimError, Owner, TaskState
 from pcmpi.store.files import remove_leftovers
 from pcmpi.store.plan import StudyTask
 from pcmpi.study.planning import PlannedStudy
-from pcmpi.study.stages.execution import Job, Paused
+from pcmpi.study.stages.execution import Execution, Paused
+from pcmpi.study.stages.runs import StoredRuns
+from pcmpi.study.stages.testing import select_and_test
+from pcmpi.study.stages.tuning import tune
+from pcmpi.study.stages.validation import validate
 
-_STAGES = {
-    "validate": "pcmpi.study.stages.validation:validate",
-    "tune": "pcmpi.study.stages.tuning:tune",
-    "test": "pcmpi.study.stages.testing:select_and_test",
-}
+_STAGES = {"validate": validate, "tune": tune, "test": select_and_test}
 
 
 def task_state(root: Path, task: StudyTask) -> TaskState:
@@ -52,9 +52,9 @@ class Runner:
             return None
         return claim
 
-    def job(self, task: StudyTask, claim: Claim | None) -> Job:
+    def execution(self, task: StudyTask, claim: Claim | None) -> Execution:
         on_progress = claim.report if claim else lambda share: None
-        return Job(self.planned, task, self.workers, on_progress, self.must_pause)
+        return Execution(self.planned, task, self.workers, on_progress, self.must_pause)
 
     def record_failure(self, task: StudyTask, error: BaseException) -> None:
         # The scheduler's signal may have killed an objective's program, which a rerun will mend.
@@ -75,7 +75,9 @@ class Runner:
                     remove_leftovers(folder)
                 load("pcmpi.report.outputs:write_outputs")(root)
             else:
-                load(_STAGES[task.stage])(self.job(task, claim))
+                execution = self.execution(task, claim)
+                with StoredRuns(execution) as runs:
+                    _STAGES[task.stage](execution, runs)
         except (Paused, ClaimError):
             raise
         except Exception as error:

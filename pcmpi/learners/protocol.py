@@ -77,7 +77,9 @@ class Context:
         return Scores(*np.concatenate(results, axis=2))
 
 
-Adaptation = Callable[[Neural, Context], Neural]
+Scorer = Callable[[Neural, Keys], Scores]
+Adaptation = Callable[[Neural, Scorer, Context], Neural]
+"""Fits a policy to the new problem on which the scorer makes its runs."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from pcmpi.learners.protocol import (
     Epoch,
     Learner,
     NamedArrays,
+    Scorer,
 )
 from pcmpi.neuroevolution.amfea import AMFEA, AMFEASettings, fitness_of, mutated, pair_up
 from pcmpi.neuroevolution.similarity import linear_cka, meta_groups
@@ -169,16 +170,16 @@ def experts_of(ensemble: Neural) -> Neural:
     return Neural(single, ensemble.weights.reshape(count, -1)[:, : single.weight_count])
 
 
-def weighted_zero_shot(settings: AMLSettings, ensemble: Neural, context: Context) -> Neural:
+def weighted_zero_shot(
+    settings: AMLSettings, ensemble: Neural, score: Scorer, context: Context
+) -> Neural:
     """The same experts, weighted by how each does on a few runs of the new task."""
     experts = experts_of(ensemble)
-    scores = context.tasks[0].score(
-        experts, context.seeds("weights", runs=settings.adaptation_runs)
-    )
+    scores = score(experts, context.seeds("weights", runs=settings.adaptation_runs))
     return blend(experts, np.exp(6 * share_beaten(*scores).mean(axis=1)))
 
 
-def few_shot(settings: AMLSettings, ensemble: Neural, context: Context) -> Neural:
+def few_shot(settings: AMLSettings, ensemble: Neural, score: Scorer, context: Context) -> Neural:
     """A new policy for the new task, evolved for a few generations from the experts."""
     experts, rng = experts_of(ensemble), context.rng("few shot")
     middle = {name: (limits.low + limits.high) / 2 for name, limits in settings.space.items()}
@@ -188,9 +189,7 @@ def few_shot(settings: AMLSettings, ensemble: Neural, context: Context) -> Neura
     for generation in range(settings.adaptation_generations):
         everyone = _with_children(parents, settings, middle, rng)
         stack = Neural(experts.architecture, everyone.astype(np.float32))
-        scores = context.tasks[0].score(
-            stack, context.seeds("few shot", generation, runs=settings.runs)
-        )
+        scores = score(stack, context.seeds("few shot", generation, runs=settings.runs))
         parents = everyone[
             np.lexsort(fitness_of(scores, settings.statistic).T[::-1])[: len(parents)]
         ]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Array, Bools, Floats
 from pcmpi.selection.standings import Rule, Standings
 from pcmpi.store import files, pool
@@ -64,6 +65,10 @@ class ValidatedPool:
     def sound(self) -> Bools:
         """(policy,): not diverged."""
         return np.count_nonzero(~np.isnan(self.best), axis=(1, 2)) > 0
+
+    def policy(self, number: int) -> Neural:
+        folder = self.folders[self.table["scenario"][number]]
+        return pool.read_pooled_policy(folder, self.table["row"][number])
 
     def standings(self, rule: Rule, own_problems: bool) -> Standings:
         return Standings(self.best, self.reached, ~self.seen | own_problems, rule)

@@ -13,7 +13,7 @@ from pcmpi.core.ranking import dense_ranks, mean_ranks
 from pcmpi.core.settings import Amount, Count, Settings, Share
 
 _LEVEL = 0.05
-Judge = Callable[[Floats, int], Floats]
+RunStep = Callable[[Floats, int], Floats]
 """Runs configurations, (configuration, parameter) in [0, 1], on the numbered step's problem and
 seed. Gives their costs and when those were reached, (2, configuration)."""
 
@@ -40,7 +40,7 @@ class Incumbent(NamedTuple):
 
 
 def iterated_race(
-    judge: Judge, parameters: int, settings: TuningSettings, rng: np.random.Generator
+    run_step: RunStep, parameters: int, settings: TuningSettings, rng: np.random.Generator
 ) -> Iterator[Incumbent]:
     """The leader after each step. The last one is the answer, and the budget is never exceeded."""
     # A budget too small for the usual field gets a smaller one.
@@ -51,7 +51,7 @@ def iterated_race(
     while True:
         results = np.empty((2, len(field), 0))
         while results.shape[2] < settings.most_steps and spent + len(field) <= settings.runs:
-            results = np.dstack([results, judge(field, step)])
+            results = np.dstack([results, run_step(field, step)])
             spent, step = spent + len(field), step + 1
             if results.shape[2] < settings.first_test and spent + len(field) <= settings.runs:
                 continue

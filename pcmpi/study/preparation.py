@@ -84,10 +84,11 @@ def disk_needed(planned: PlannedStudy) -> int:
                 )
             else:
                 cells = policies * len(design.problems)
-                size += 16 * cells * design.study.validation.runs
+                # Both the output and the run store hold each run.
+                size += 40 * cells * design.study.validation.runs
         elif task.stage == "test":
             runs = len(design.problems) * (len(design.controllers) + 4) * design.study.runs
-            size += 16 * runs * CURVE_POINTS * (1 + len(design.parameters)) + 5_000_000
+            size += 24 * runs * CURVE_POINTS * (1 + len(design.parameters)) + 5_000_000
         total, largest = total + size, max(largest, size)
     # A merge holds its scenario twice for a moment.
     return total + 2 * largest

@@ -11,6 +11,7 @@ from pcmpi.learners.protocol import LearnerSettings
 from pcmpi.pbt.step import PBTSettings
 from pcmpi.search.setup import OnConvergence
 from pcmpi.selection.racing import TuningSettings
+from pcmpi.selection.selector import ValidationSettings
 
 _WHOLE_STUDY = ("algorithms", "problems", "algorithm", "sweep", "replicates", "python_path")
 
@@ -42,22 +43,6 @@ class GeneralistSettings(Settings):
     epochs: Count = 8
     workers: int = Field(default=2, ge=1, le=1024)
     """MPI ranks, in place of ``pbt.workers``."""
-
-
-class ValidationSettings(Settings):
-    runs: int = Field(default=3, ge=1, le=10_000)
-    """Of every policy on every problem."""
-    shortlist: CountOrZero = 8
-    """Leaders that are compared again on ``shortlist_runs`` fresh seeds. 0 takes the first."""
-    shortlist_runs: int = Field(default=30, ge=1, le=10_000)
-    rivals: CountOrZero = 0
-    """Drawn at random to measure a chosen policy's place on ``shortlist_runs`` runs.
-
-    0 measures it among all its rivals on ``runs`` runs, whose noise pulls it towards the middle.
-    """
-    rule: Literal["percentile", "rank"] = "rank"
-    own_problems: bool = True
-    """Whether results on a policy's own training problems count towards its score."""
 
 
 class Study(Settings):

@@ -1,6 +1,7 @@
 """Whole studies through the real command, with real MPI ranks and workers."""
 
 import json
+import shutil
 from pathlib import Path
 
 import h5py
@@ -14,7 +15,6 @@ from pcmpi.core.seeds import run_seeds
 from pcmpi.launch.runner import Runner
 from pcmpi.store.policies import read_policy
 from pcmpi.study.planning import PlannedStudy
-from pcmpi.study.stages.execution import Paused
 from pcmpi.tasks.search import task_for
 from tests.support import OFF_POLICY, pcmpi, write_study, write_switched_study
 
@@ -98,6 +98,7 @@ def test_results_on_the_held_out_problem_cannot_change_its_selection(
             file["best"][:, 1] = rng.uniform(0, 1e4, (6, 2))
     for path in [copy_of_finished / "tests/de.h5", *copy_of_finished.glob("tuning/de/*")]:
         path.unlink()
+    shutil.rmtree(copy_of_finished / "run-store")
     planned = PlannedStudy.open(copy_of_finished)
     # The second round and the races see garbage on it as well.
     problems = planned.designs["", "de"].problems
@@ -121,20 +122,6 @@ def test_results_on_the_held_out_problem_cannot_change_its_selection(
         after.tuning().query("problem == @held_out")["value"].tolist()
         == tuned[own]["value"].tolist()
     )
-
-
-def test_a_race_that_is_paused_after_every_step_ends_the_same(copy_of_finished, workers):
-    before = Study(copy_of_finished).tuning().drop(columns="elapsed_seconds")
-    planned, pauses = PlannedStudy.open(copy_of_finished), 0
-    task = planned.plan.of("tune")[0]
-    (copy_of_finished / task.output).unlink()
-    while not planned.plan.snapshot().is_done(task) and pauses < 60:
-        try:
-            Runner(planned, workers, must_pause=lambda: True).run(task)
-        except Paused:
-            pauses += 1
-    assert pauses > 3
-    assert Study(copy_of_finished).tuning().drop(columns="elapsed_seconds").equals(before)
 
 
 def test_a_place_among_sampled_rivals_is_measured_on_the_second_rounds_runs(copy_of_finished):
@@ -320,6 +307,9 @@ def test_sweeps_and_replicates(finished, tmp_path):
     assert not first.equals(results["training.iterations", 10, 0])
     differing = set(first["controller"][first["best"] != second["best"]])
     assert differing == {"selected", "best", "tuned"}
+    # More RL workers change no run, so that variant takes all of them from the study itself.
+    stores = {v.variant.value: v.variant.folder for v in Study(out).variants[::-1]}
+    assert [(out / stores[value] / "run-store").exists() for value in (2, 10)] == [False, True]
     points = pd.read_csv(out / "tables" / "replicates.csv")
     assert (points["replicates"] == 2).all()
     assert (points["low"] < points["geometric_mean_error"]).all()

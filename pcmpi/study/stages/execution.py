@@ -1,18 +1,14 @@
-"""What a running task is given."""
+"""What a stage is given to carry out one of a study's tasks."""
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
-from pcmpi.core.problem import Problem
 from pcmpi.processes.workers import Workers
 from pcmpi.store import files
 from pcmpi.store.plan import OUTPUT_KINDS, StudyTask
 from pcmpi.study.planning import PlannedStudy
-from pcmpi.tasks.protocol import Task
-from pcmpi.tasks.search import task_for
 
 
 class Paused(Exception):  # noqa: N818
@@ -20,20 +16,14 @@ class Paused(Exception):  # noqa: N818
 
 
 @dataclass
-class Job:
-    """A task with the means to run it.
-
-    Attributes
-    ----------
-    must_pause
-        Whether the scheduler wants the task to stop soon.
-    """
+class Execution:
+    """A task with the means to run it. ``must_pause`` says that the scheduler wants it to stop."""
 
     planned: PlannedStudy
     task: StudyTask
     workers: Workers
-    on_progress: Callable[[float], None] = field(default=lambda share: None)
-    must_pause: Callable[[], bool] = field(default=lambda: False)
+    on_progress: Callable[[float], None]
+    must_pause: Callable[[], bool]
 
     def __post_init__(self) -> None:
         self.design = self.planned.design(self.task)
@@ -42,25 +32,9 @@ class Job:
         self.inputs = self.planned.plan.snapshot()
         self._cpu_at_start = time.process_time() + self.workers.cpu_seconds()
 
-    @property
-    def checkpoint_seconds(self) -> float:
-        """For the stages after training, whose steps can be far shorter than a write."""
-        return max(self.design.study.training.checkpoint_seconds, 10)
-
     def cpu_seconds(self) -> float:
         """What this process and its workers have spent on the task."""
         return time.process_time() + self.workers.cpu_seconds() - self._cpu_at_start
-
-    def on(self, problem: Problem) -> Task:
-        return task_for(self.design.setup, problem, self.workers)
-
-    def earlier_output(self) -> files.Record | None:
-        """What an earlier run of this task left, however out of date."""
-        kind = OUTPUT_KINDS[self.task.stage]
-        try:
-            return files.read(self.output, kind) if self.output.exists() else None
-        except files.DamagedError:
-            return None
 
     def header(self) -> dict[str, Any]:
         design = self.design
@@ -69,13 +43,9 @@ class Job:
             "conditions": design.conditions,
             "seed": design.study.seed,
             "replicate": design.replicate,
-            "cpu_seconds": self.cpu_seconds(),
         }
 
     def write(self, attributes: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
         files.remove_leftovers(self.output.parent, self.output.name)
         header = self.header() | dict(attributes)
         files.write(self.output, OUTPUT_KINDS[self.task.stage], header, arrays)
-
-    def folder_of(self, task: StudyTask) -> Path:
-        return (self.root / task.output).parent

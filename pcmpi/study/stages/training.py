@@ -12,28 +12,28 @@ from pcmpi.pbt.step import exploit_and_explore
 from pcmpi.pbt.team import Team
 from pcmpi.store.files import grouped
 from pcmpi.store.pool import Entry, ScenarioStore
-from pcmpi.study.stages.execution import Job, Paused
+from pcmpi.study.stages.execution import Execution, Paused
 
 ACTIVITIES = ("collect", "learn", "trial", "exchange", "wait", "write")
 
 
-def train(job: Job, team: Team) -> None:
+def train(execution: Execution, team: Team) -> None:
     """Run by every rank of the team. Goes on from the last checkpoint."""
-    training = _Training(job, team)
+    training = _Training(execution, team)
     training.run()
     training.learner.close()
 
 
 class _Training:
-    def __init__(self, job: Job, team: Team) -> None:
-        self.job, self.team, self.study = job, team, job.design.study
-        self.scenario = scenario = job.design.scenarios[job.task.subject]
-        self.store = ScenarioStore(job.output.parent)
+    def __init__(self, execution: Execution, team: Team) -> None:
+        self.execution, self.team, self.study = execution, team, execution.design.study
+        self.scenario = scenario = execution.design.scenarios[execution.task.subject]
+        self.store = ScenarioStore(execution.output.parent)
         if team.rank == 0 and self.store.loss(team.size):
             self.store.set_aside()
         team.wait()
         team.stopwatch.lap()
-        tasks = [replace(task, workers=job.workers) for task in scenario.tasks]
+        tasks = [replace(task, workers=execution.workers) for task in scenario.tasks]
         start = scenario.start.controller if scenario.start else None
         self.context = Context(tasks, scenario.seed, team.rank, team.size, team.stopwatch, start)
         self.space = scenario.settings.space
@@ -52,13 +52,18 @@ class _Training:
 
     def run(self) -> None:
         began = saved = time.monotonic()
-        self.job.on_progress(self._share_done())
+        self.execution.on_progress(self._share_done())
         while self._share_done() < 1:
             number = self.progress["epochs"]
             self._train_epoch(number, began)
             now = time.monotonic()
             # All ranks decide from the same numbers, whatever their own clocks and signals say.
-            mine = (self.job.must_pause(), now - began, now - saved, self.job.cpu_seconds())
+            mine = (
+                self.execution.must_pause(),
+                now - began,
+                now - saved,
+                self.execution.cpu_seconds(),
+            )
             pauses, seconds, unsaved_seconds, cpu_seconds = self.team.gather(mine).T
             self.progress |= {
                 "epochs": number + 1,
@@ -66,7 +71,7 @@ class _Training:
                 "cpu_seconds": self.before["cpu_seconds"] + cpu_seconds.sum(),
             }
             due = unsaved_seconds.max() >= self.study.training.checkpoint_seconds
-            self.job.on_progress(self._share_done())
+            self.execution.on_progress(self._share_done())
             if due or pauses.any() or self._share_done() >= 1:
                 self._checkpoint()
                 saved = time.monotonic()
@@ -74,7 +79,7 @@ class _Training:
                 raise Paused
         if self.team.rank == 0:
             self.store.merge(
-                self.team.size, self.job.header() | self.progress | self._description()
+                self.team.size, self.execution.header() | self.progress | self._description()
             )
         self.team.wait()
 
@@ -133,8 +138,8 @@ class _Training:
         return {
             "scenario": scenario.name,
             "learner": scenario.learner,
-            "options": dict(self.job.design.setup.options),
+            "options": dict(self.execution.design.setup.options),
             "training_set": [problem.name for problem in scenario.problems],
             "training_families": scenario.families,
-            "rl_workers": self.job.workers.count,
+            "rl_workers": self.execution.workers.count,
         }
