@@ -81,7 +81,7 @@ def _log_nearness(distances: Floats) -> Floats:
     return np.pad(nearness, ((0, 0), (0, -len(distances) % WIDTH)))
 
 
-@kernel
+@kernel(allocates=True)
 def _advance(
     trails: Floats,
     nearness: Floats,
@@ -109,7 +109,7 @@ def _advance(
         _walk(attraction[0], attraction[1], bits(keys[run], 1), tours[run])
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=True)
 def _deposit(trails: Floats, tour: Array, length: float, best: float, rho: float) -> float:
     """Evaporate, lay the tour's pheromone and apply the limits. Returns the upper one."""
     flat = trails.reshape(-1)
@@ -125,7 +125,7 @@ def _deposit(trails: Floats, tour: Array, length: float, best: float, rho: float
     return ceiling
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=True)
 def _weigh(
     trails: Floats,
     ceiling: float,
@@ -147,7 +147,7 @@ def _weigh(
             delays[city, j] = np.float32(1.0) / np.float32(row[j])
 
 
-@kernel
+@kernel(allocates=True)
 def _walk(rates: Singles, delays: Singles, key: Key, tours: Array) -> None:
     """Build the tours by races, which need no running sums and no random number per step.
 

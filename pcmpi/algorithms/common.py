@@ -38,6 +38,12 @@ def clip(value: float, low: float, high: float) -> float:
 
 
 @kernel(inline=True)
+def choose(condition: bool, new: float, old: float) -> float:
+    """Adding zero keeps LLVM from making a masked store of this, which is slow on AMD's AVX2."""
+    return (new if condition else old) + 0.0
+
+
+@kernel(inline=True)
 def spread_parameters(parameters: Floats, run: int, values: Floats) -> None:
     """Write one run's parameters as (parameter, individual), however they were given."""
     for k in range(len(values)):
@@ -69,6 +75,6 @@ def keep_better(trials: Floats, trial_costs: Floats, kept: Floats, costs: Floats
         for d in range(dimension):
             for i in range(population):
                 new, old = trials[run, d, i], kept[run, d, i]
-                kept[run, d, i] = new if trial_costs[run, i] <= costs[run, i] else old
+                kept[run, d, i] = choose(trial_costs[run, i] <= costs[run, i], new, old)
         for i in range(population):
             costs[run, i] = min(trial_costs[run, i], costs[run, i])

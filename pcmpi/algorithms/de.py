@@ -3,6 +3,7 @@
 import numpy as np
 
 from pcmpi.algorithms.common import (
+    choose,
     index_below,
     keep_better,
     require_population,
@@ -10,11 +11,11 @@ from pcmpi.algorithms.common import (
     skipping,
     spread_parameters,
 )
-from pcmpi.core.arrays import Floats, Keys, by_individual
+from pcmpi.core.arrays import Array, Floats, Keys, aligned_zeros
 from pcmpi.core.errors import require_choice
 from pcmpi.core.kernel import kernel
 from pcmpi.core.protocols import Algorithm, Parameter
-from pcmpi.core.random import bits, uniform_pair
+from pcmpi.core.random import as_pair, bits, fill_bits, uniform_pair
 from pcmpi.core.reductions import lowest_index
 from pcmpi.core.spaces import Box
 
@@ -47,16 +48,18 @@ class DifferentialEvolution(Algorithm):
         self._box = space
         self._from_best = strategy == "best/1/bin"
         self._repairs = repair == "resample"
-        self._parents, self._trials = np.zeros((2, runs, space.dimension, population))
+        self._parents, self._trials = aligned_zeros(2, runs, space.dimension, population)
+        self._values, self._picks = np.empty((2, population)), np.empty((4, population), np.uint32)
+        self._words = np.empty(population, np.uint64)
         self.costs = np.full((runs, population), np.inf)
 
     @property
     def positions(self) -> Floats:  # type: ignore[override]
-        return by_individual(self._parents)
+        return self._parents.mT
 
     def initialise(self, keys: Keys) -> Floats:
         scatter(self._box, keys, self._trials)
-        return by_individual(self._trials)
+        return self._trials.mT
 
     def ask(self, parameters: Floats, keys: Keys, progress: float) -> Floats:
         _breed(
@@ -68,9 +71,12 @@ class DifferentialEvolution(Algorithm):
             self._box.upper,
             self._from_best,
             self._repairs,
+            self._values,
+            self._picks,
+            self._words,
             self._trials,
         )
-        return by_individual(self._trials)
+        return self._trials.mT
 
     def tell(self, costs: Floats) -> None:
         keep_better(self._trials, costs, self._parents, self.costs)
@@ -86,12 +92,13 @@ def _breed(
     upper: Floats,
     from_best: bool,
     repairs: bool,
+    values: Floats,
+    picks: Array,
+    words: Keys,
     trials: Floats,
 ) -> None:
     runs, dimension, population = parents.shape
-    values = np.empty((2, population))
     weight, crossover = values[0], values[1]
-    picks = np.empty((4, population), np.uint32)
     plus, minus, base, forced = picks[0], picks[1], picks[2], picks[3]
     for run in range(runs):
         spread_parameters(parameters, run, values)
@@ -111,18 +118,17 @@ def _breed(
             base[:] = lowest_index(costs[run])
 
         for d in range(dimension):
+            low, high, genes = lower[d], upper[d], parents[run, d]
+            least, most = (low, high) if repairs else (-np.inf, np.inf)
+            fill_bits(gene_key, d * population, words)
             for i in range(population):
-                difference = parents[run, d, plus[i]] - parents[run, d, minus[i]]
-                trials[run, d, i] = parents[run, d, base[i]] + weight[i] * difference
-        for d in range(dimension):
-            low, high = lower[d], upper[d]
+                trials[run, d, i] = genes[base[i]] + weight[i] * (genes[plus[i]] - genes[minus[i]])
             for i in range(population):
-                chance, place = uniform_pair(gene_key, d * population + i)
-                mutant, parent = trials[run, d, i], parents[run, d, i]
-                if repairs & ((mutant < low) | (mutant > high)):
+                (chance, place), mutant = as_pair(words[i]), trials[run, d, i]
+                if (mutant < least) | (mutant > most):
                     mutant = low + place * (high - low)
                 crosses = (chance < crossover[i]) | (forced[i] == d)
-                trials[run, d, i] = mutant if crosses else parent
+                trials[run, d, i] = choose(crosses, mutant, genes[i])
 
 
 @kernel(inline=True)

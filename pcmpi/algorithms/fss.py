@@ -6,16 +6,17 @@ from types import MappingProxyType
 import numpy as np
 
 from pcmpi.algorithms.common import (
+    choose,
     clip,
     require_population,
     scatter,
     spread_parameters,
 )
-from pcmpi.core.arrays import Bools, Floats, Keys, by_individual
+from pcmpi.core.arrays import Bools, Floats, Keys, aligned_zeros
 from pcmpi.core.errors import require_choice
 from pcmpi.core.kernel import kernel
 from pcmpi.core.protocols import Algorithm, Parameter
-from pcmpi.core.random import uniform
+from pcmpi.core.random import as_uniform, fill_bits, uniform
 from pcmpi.core.reductions import extremes
 from pcmpi.core.spaces import Box
 
@@ -43,7 +44,7 @@ class FishSchool(Algorithm):
         require_population(population, 2)
         self._box = space
         self._by_weight = direction == "weight"
-        self._places, self._trials = np.zeros((2, runs, space.dimension, population))
+        self._places, self._trials = aligned_zeros(2, runs, space.dimension, population)
         self._weights = np.full((runs, population), MAX_WEIGHT / 2)
         self._drifts = np.zeros((runs, space.dimension))
         self._gained = np.zeros(runs, np.bool_)
@@ -52,7 +53,7 @@ class FishSchool(Algorithm):
 
     @property
     def positions(self) -> Floats:  # type: ignore[override]
-        return by_individual(self._places)
+        return self._places.mT
 
     def initialise(self, keys: Keys) -> Floats:
         scatter(self._box, keys, self._places)
@@ -63,7 +64,7 @@ class FishSchool(Algorithm):
         shared = (self._places, parameters, keys, self._box.lower, self._box.upper)
         if self._moving_alone:
             _move_alone(*shared, self._trials)
-            return by_individual(self._trials)
+            return self._trials.mT
         _move_together(*shared, self._weights, self._drifts, self._gained, self._by_weight)
         return self.positions
 
@@ -75,19 +76,20 @@ class FishSchool(Algorithm):
             self.costs = costs
 
 
-@kernel
+@kernel(allocates=True)
 def _move_alone(
     places: Floats, parameters: Floats, keys: Keys, lower: Floats, upper: Floats, trials: Floats
 ) -> None:
     runs, dimension, population = places.shape
-    steps = np.empty((2, population))
+    steps, words = np.empty((2, population)), np.empty(population, np.uint64)
     for run in range(runs):
         spread_parameters(parameters, run, steps)
         key = keys[run]
         for d in range(dimension):
             low, high = lower[d], upper[d]
+            fill_bits(key, d * population, words)
             for i in range(population):
-                move = (2.0 * uniform(key, d * population + i) - 1.0) * steps[0, i] * (high - low)
+                move = (2.0 * as_uniform(words[i]) - 1.0) * steps[0, i] * (high - low)
                 trials[run, d, i] = clip(places[run, d, i] + move, low, high)
 
 
@@ -108,7 +110,7 @@ def _weighted_mean(weights: Floats, values: Floats) -> float:
     return total / mass
 
 
-@kernel
+@kernel(allocates=True)
 def _feed(
     trials: Floats,
     trial_costs: Floats,
@@ -137,11 +139,11 @@ def _feed(
             moved = _weighted_difference(food, trials[run, d], places[run, d])
             drifts[run, d] = moved / total if total > 0.0 else 0.0
             for i in range(population):
-                new, old = trials[run, d, i], places[run, d, i]
-                places[run, d, i] = new if trial_costs[run, i] < costs[run, i] else old
+                better = trial_costs[run, i] < costs[run, i]
+                places[run, d, i] = choose(better, trials[run, d, i], places[run, d, i])
 
 
-@kernel
+@kernel(allocates=True)
 def _move_together(
     places: Floats,
     parameters: Floats,

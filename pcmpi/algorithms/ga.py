@@ -6,7 +6,7 @@ from pcmpi.algorithms.common import index_below, require_population
 from pcmpi.core.arrays import Array, Floats, Keys
 from pcmpi.core.kernel import kernel
 from pcmpi.core.protocols import Algorithm, Parameter
-from pcmpi.core.random import Key, bits, uniform, uniform_pair
+from pcmpi.core.random import Key, bits, fill_bits, uniform, uniform_pair
 from pcmpi.core.reductions import lowest_index
 from pcmpi.core.spaces import Bits
 
@@ -65,7 +65,7 @@ def _copy_row(source: Array, row: int, target: Array, place: int) -> None:
         target[np.uint32(place), d] = source[np.uint32(row), d]
 
 
-@kernel
+@kernel(allocates=True)
 def _breed(parents: Array, costs: Floats, parameters: Floats, keys: Keys, children: Array) -> None:
     runs, population, dimension = parents.shape
     pairs = (population + 1) // 2
@@ -89,8 +89,7 @@ def _breed(parents: Array, costs: Floats, parameters: Floats, keys: Keys, childr
             _copy_row(old, _tournament(old_costs, pick_key, k), mates, k)
         for k in range(pairs):
             swaps[k] = uniform(pair_key, k) < crossover
-        for k in range(len(words)):
-            words[k] = bits(gene_key, k)
+        fill_bits(gene_key, 0, words)
         threshold = np.uint16(round(min(max(mutation, 0.0), 1.0) * _DRAW_LIMIT))
         first, second, later_draws = genes[:half], genes[half:], draws[half:]
         for k in range(half):

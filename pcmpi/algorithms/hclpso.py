@@ -11,10 +11,10 @@ from pcmpi.algorithms.common import (
     skipping,
     spread_parameters,
 )
-from pcmpi.core.arrays import Array, Floats, Ints, Keys, by_individual
+from pcmpi.core.arrays import Array, Floats, Ints, Keys, aligned_zeros
 from pcmpi.core.kernel import kernel
 from pcmpi.core.protocols import Algorithm, Parameter
-from pcmpi.core.random import Key, below, bits, uniform, uniform_pair
+from pcmpi.core.random import Key, as_pair, below, bits, fill_bits, uniform, uniform_pair
 from pcmpi.core.reductions import lowest_index
 from pcmpi.core.spaces import Box
 
@@ -43,7 +43,7 @@ class HeterogeneousSwarm(Algorithm):
         require_population(population, 4)
         shape = (runs, space.dimension, population)
         self._box = space
-        self._places, self._velocities, self._memories = np.zeros((3, *shape))
+        self._places, self._velocities, self._memories = aligned_zeros(3, *shape)
         self._teachers = np.zeros(shape, np.uint32)
         self._memory_costs = np.full((runs, population), np.inf)
         self._stalled = np.full((runs, population), -1)
@@ -53,7 +53,7 @@ class HeterogeneousSwarm(Algorithm):
 
     @property
     def positions(self) -> Floats:  # type: ignore[override]
-        return by_individual(self._places)
+        return self._places.mT
 
     def initialise(self, keys: Keys) -> Floats:
         limit = SPEED_LIMIT * (self._box.upper - self._box.lower)
@@ -111,7 +111,7 @@ def _choose_teachers(
         teachers[d, i] = skipping(below(key, 2 * dimension + 1, school - 1), i)
 
 
-@kernel
+@kernel(allocates=True)
 def _fly(
     places: Floats,
     velocities: Floats,
@@ -128,6 +128,7 @@ def _fly(
     runs, dimension, population = places.shape
     explorers = population // 2
     values, lessons = np.empty((4, population)), np.empty(population)
+    words = np.empty(population, np.uint64)
     inertia, explorer_pull, pull, social_pull = values[0], values[1], values[2], values[3]
     for run in range(runs):
         costs, chosen, key = memory_costs[run], teachers[run], bits(keys[run], population)
@@ -144,10 +145,11 @@ def _fly(
         for d in range(dimension):
             low, high, lead = lower[d], upper[d], memories[run, d, leader]
             limit = SPEED_LIMIT * (high - low)
+            fill_bits(key, d * population, words)
             for i in range(population):
                 lessons[i] = memories[run, d, chosen[d, i]]
             for i in range(population):
-                u, v = uniform_pair(key, d * population + i)
+                u, v = as_pair(words[i])
                 place = places[run, d, i]
                 velocity = inertia[i] * velocities[run, d, i] + pull[i] * u * (lessons[i] - place)
                 velocity = clip(velocity + social_pull[i] * v * (lead - place), -limit, limit)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from pcmpi.algorithms.common import clip, index_below, require_population, scatter
-from pcmpi.core.arrays import Array, Floats, Keys, by_individual
+from pcmpi.core.arrays import Array, Floats, Keys
 from pcmpi.core.kernel import kernel
 from pcmpi.core.protocols import Algorithm, Parameter
 from pcmpi.core.random import Key, bits, uniform, uniform_pair
@@ -70,50 +70,52 @@ class CurrentToPBest(Algorithm):
         self._draws = np.zeros((runs, 3, population))
         self._memory = np.empty((runs, 2, _SLOTS))
         self._memory[:, 0], self._memory[:, 1] = 0.5, 0.8
+        self._picks, self._gains = np.empty((5, population), np.uint32), np.empty(population)
         self._told = 0
         self.summaries = np.zeros((runs, len(self.summary_names)))
         self.costs = np.full((runs, population), np.inf)
 
     @property
     def positions(self) -> Floats:  # type: ignore[override]
-        return by_individual(self._members[:, :, : self.costs.shape[1]])
+        return self._members[:, :, : self.costs.shape[1]].mT
 
     def initialise(self, keys: Keys) -> Floats:
         scatter(self._box, keys, self._trials)
-        return by_individual(self._trials)
+        return self._trials.mT
 
     def ask(self, parameters: Floats, keys: Keys, progress: float) -> Floats:
         runs, size = self.costs.shape
         wanted = round(self._first_size + progress * (self._last_size - self._first_size))
         if wanted < size:
-            self.costs = _drop_worst(self._members, self.costs, wanted)
+            _drop_worst(self._members, self.costs, wanted)
+            self.costs = self.costs[:, :wanted].copy()
             shape = (runs, self._box.dimension, wanted)
             self._trials = self._room[: runs * shape[1] * wanted].reshape(shape)
         box = self._box
         state = (self._members, self.costs, self._memory, self._draws)
-        _breed(*state, parameters, keys, box.lower, box.upper, self._trials)
-        return by_individual(self._trials)
+        _breed(*state, parameters, keys, box.lower, box.upper, self._picks, self._trials)
+        return self._trials.mT
 
     def tell(self, costs: Floats) -> None:
         if self._told:
-            _learn(
-                costs, self.costs, self._draws, self._told % _SLOTS, self._memory, self.summaries
-            )
-            _select(self._trials, costs, self._draws, self._members, self.costs)
+            slot, gains = self._told % _SLOTS, self._gains[: costs.shape[1]]
+            _learn(costs, self.costs, self._draws, slot, gains, self._memory, self.summaries)
+            _select(self._trials, costs, self._draws, self._picks[0], self._members, self.costs)
         else:
             self._members[:], self.costs = np.tile(self._trials, 2), costs
         self._told += 1
 
 
 @kernel
-def _drop_worst(members: Floats, costs: Floats, wanted: int) -> Floats:
+def _drop_worst(members: Floats, costs: Floats, wanted: int) -> None:
     for run in range(len(costs)):
         for last in range(costs.shape[1] - 1, wanted - 1, -1):
-            worst = costs[run, : last + 1].argmax()
+            worst = 0
+            for i in range(last + 1):
+                worst = i if costs[run, i] > costs[run, worst] else worst
             costs[run, worst] = costs[run, last]
             for d in range(members.shape[1]):
                 members[run, d, worst] = members[run, d, last]
-    return costs[:, :wanted].copy()
 
 
 @kernel(inline=True)
@@ -156,10 +158,10 @@ def _breed(
     keys: Keys,
     lower: Floats,
     upper: Floats,
+    picks: Array,
     trials: Floats,
 ) -> None:
     runs, dimension, size = trials.shape
-    picks = np.empty((5, size), np.uint32)
     order, leader, plus, minus, forced = picks[0], picks[1], picks[2], picks[3], picks[4]
     for run in range(runs):
         values, own = parameters[:, run, 0], draws[run]
@@ -209,9 +211,14 @@ def _weighted_means(gains: Floats, unit: float, draws: Floats) -> tuple[float, f
 
 @kernel
 def _learn(
-    trial_costs: Floats, costs: Floats, draws: Floats, slot: int, memory: Floats, summaries: Floats
+    trial_costs: Floats,
+    costs: Floats,
+    draws: Floats,
+    slot: int,
+    gains: Floats,
+    memory: Floats,
+    summaries: Floats,
 ) -> None:
-    gains = np.empty(costs.shape[1])
     for run in range(len(costs)):
         for i in range(len(gains)):
             gain = costs[run, i] - trial_costs[run, i]
@@ -227,10 +234,14 @@ def _learn(
 
 @kernel
 def _select(
-    trials: Floats, trial_costs: Floats, draws: Floats, members: Floats, costs: Floats
+    trials: Floats,
+    trial_costs: Floats,
+    draws: Floats,
+    winners: Array,
+    members: Floats,
+    costs: Floats,
 ) -> None:
     runs, dimension, size = trials.shape
-    winners = np.empty(size, np.uint32)
     for run in range(runs):
         count = 0
         for i in range(size):

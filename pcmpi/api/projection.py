@@ -38,7 +38,7 @@ def holds(
     return True
 
 
-@kernel
+@kernel(allocates=True)
 def newton_step(
     x: Floats,
     values: Floats,

@@ -134,7 +134,7 @@ def _start(
             states[k] = _MOVING if violation[k] < np.inf else _FAILED
 
 
-@kernel
+@kernel(allocates=True)
 def _propose(
     points: Floats,
     values: Floats,

@@ -17,6 +17,7 @@ from pcmpi.core.random import (
     streams,
     uniform_pair,
 )
+from pcmpi.core.reductions import extremes
 from pcmpi.core.view import View
 
 
@@ -65,7 +66,7 @@ class Shade(_Rule):
         remember_successes(parameters, gains, self._memory, self._slots)
 
 
-@kernel
+@kernel(allocates=True)
 def _redraw_some(memory: Floats, keys: Keys, iteration: int) -> Floats:
     values = np.empty_like(memory)
     for run in range(len(keys)):
@@ -78,7 +79,7 @@ def _redraw_some(memory: Floats, keys: Keys, iteration: int) -> Floats:
     return values
 
 
-@kernel
+@kernel(allocates=True)
 def draw_around(memory: Floats, keys: Keys, iteration: int) -> Floats:
     values = np.empty_like(memory)
     for run in range(len(keys)):
@@ -96,7 +97,7 @@ def draw_around(memory: Floats, keys: Keys, iteration: int) -> Floats:
 @kernel
 def remember_successes(values: Floats, gains: Floats, memory: Floats, slots: Ints) -> None:
     for run in range(len(gains)):
-        most = gains[run].max()
+        most = extremes(gains[run])[1]
         if most <= 0.0:
             continue
         mass = weights = squared_weights = crossovers = 0.0

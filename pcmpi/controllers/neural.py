@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from pcmpi.controllers.tilting import tilted
-from pcmpi.core.arrays import Array, Bools, Floats, Ints, Singles
+from pcmpi.core.arrays import Array, Bools, Floats, Ints, Keys, Singles
 from pcmpi.core.errors import InputError
 from pcmpi.core.kernel import kernel
 from pcmpi.core.policy import Architecture
@@ -49,15 +49,20 @@ class Neural(Controller):
         runs = len(search.seeds)
         self._members = np.zeros(runs, np.int64) if self._rows is None else self._rows
         self.architecture.require_state()
-        if search.state(self.architecture.state).names != self.architecture.features:
+        self._state = search.state(self.architecture.state)
+        if self._state.names != self.architecture.features:
             raise InputError(f"the policy's features are not those of {self.architecture.state!r}")
         self._sizes = np.array(self.architecture.sizes)
         self._ranges = np.array(self.architecture.ranges, float)
         self._parameters = np.empty((len(self._ranges), runs, 1))
+        # Three more places than units let the kernel always take four inputs at once.
+        widest = max(self.architecture.sizes) + 3
+        self._scratch = np.zeros((2, widest), np.float32), np.zeros(widest, np.uint64)
+        self._actions = np.empty((runs, self._sizes[-1]), np.float32)
 
     def act(self, search: View) -> Floats:
         if search.iteration % self.architecture.interval == 0:
-            actions = self.decide(search.observe(self.architecture.state), search)
+            actions = self.decide(self._state.observe(), search)
             if tilts := self.architecture.tilts:
                 self._parameters = tilted(actions, tilts, search.costs, self._ranges)
             else:
@@ -66,13 +71,14 @@ class Neural(Controller):
 
     def decide(self, features: Singles, search: View) -> Singles:
         """(run, feature) to actions in [-1, 1], of shape (run, output)."""
-        experts = self.architecture.experts
+        experts, actions = self.architecture.experts, self._actions
         if experts == 1:
-            return forward(self.weights, self._members, self._sizes, features)
-        networks = self.weights.reshape(len(self) * experts, -1)
-        blend = np.zeros((len(features), self._sizes[-1]), np.float32)
+            _forward(self.weights, self._members, self._sizes, features, *self._scratch, actions)
+            return actions
+        networks, blend = self.weights.reshape(len(self) * experts, -1), np.zeros_like(actions)
         for rows in self._members * experts + np.arange(experts)[:, None]:
-            blend += networks[rows, -1:] * forward(networks, rows, self._sizes, features)
+            _forward(networks, rows, self._sizes, features, *self._scratch, actions)
+            blend += networks[rows, -1:] * actions
         return blend.clip(-1, 1)
 
 
@@ -99,13 +105,17 @@ def stretch(actions: Singles, ranges: Floats, parameters: Floats) -> None:
 
 
 @kernel
-def forward(weights: Singles, members: Ints, sizes: Ints, features: Singles) -> Singles:
+def _forward(
+    weights: Singles,
+    members: Ints,
+    sizes: Ints,
+    features: Singles,
+    signals: Singles,
+    rows: Keys,
+    actions: Singles,
+) -> None:
     """Each row of features through its member's network, with every sum in a fixed order."""
-    actions = np.empty((len(features), sizes[-1]), np.float32)
-    widest = sizes.max()
-    # The extra zeros let the inner loop always take four inputs.
-    signal, output = np.zeros(widest + 3, np.float32), np.empty(widest, np.float32)
-    rows = np.zeros(widest + 3, np.uint64)
+    signal, output = signals[0], signals[1]
     for run in range(len(features)):
         network, start = weights[members[run]], 0
         active = sizes[0]
@@ -133,4 +143,3 @@ def forward(weights: Singles, members: Ints, sizes: Ints, features: Singles) -> 
                 active += output[j] > 0
         for k in range(sizes[-1]):
             actions[run, k] = math.tanh(output[k])
-    return actions

@@ -72,7 +72,7 @@ class Random(Controller):
         return _draw(self._keys, search.iteration, self._ranges)
 
 
-@kernel
+@kernel(allocates=True)
 def _draw(keys: Keys, iteration: int, ranges: Floats) -> Floats:
     values = np.empty((len(ranges), len(keys), 1))
     for k in range(len(ranges)):

@@ -38,7 +38,7 @@ def _powers(base: float, powers: Floats) -> None:
         value *= ratio
 
 
-@kernel
+@kernel(allocates=True)
 def _tilted(
     actions: Singles, by_rank: int, by_index: int, costs: Floats, orders: Ints, ranges: Floats
 ) -> Floats:

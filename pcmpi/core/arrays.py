@@ -5,6 +5,7 @@ loop runs over individuals keeps them as (run, dimension, individual) and hands 
 view, so that the next such kernel gets them back without a copy.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,12 @@ Bools = NDArray[np.bool_]
 Keys = NDArray[np.uint64]
 
 
+def aligned_zeros(*shape: int) -> Floats:
+    """Zeros that start on a cache line, so that no SIMD load has to span two lines."""
+    room = np.zeros(math.prod(shape) + 7)
+    return room[-room.ctypes.data % 64 // 8 :][: len(room) - 7].reshape(shape)
+
+
 def by_dimension(candidates: Array, dtype: type | None = None) -> Array:
     """Contiguous (run, dimension, individual) from (run, individual, dimension)."""
-    return np.ascontiguousarray(candidates.transpose(0, 2, 1), dtype)
-
-
-def by_individual(columns: Array) -> Array:
-    """A (run, individual, dimension) view of (run, dimension, individual)."""
-    return columns.transpose(0, 2, 1)
+    return np.ascontiguousarray(candidates.mT, dtype)

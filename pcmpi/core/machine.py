@@ -6,6 +6,7 @@ import sys
 from pcmpi.core.errors import InputError
 
 MAX_WORKERS = 1024
+CHILD_VARIABLE = "PCMPI_CHILD"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -26,4 +27,5 @@ def process_count(workers: int) -> int:
 
 def child_environment() -> dict[str, str]:
     """For a process that uses one thread and can import whatever this one can."""
-    return os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    path = os.pathsep.join(filter(None, sys.path))
+    return os.environ | ONE_THREAD | {"PYTHONPATH": path, CHILD_VARIABLE: "1"}

@@ -13,10 +13,26 @@ from pcmpi.core.kernel import kernel
 Key = np.uint64
 
 
+_GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+
+
 @kernel(inline=True)
 def bits(key: Key, index: int) -> Key:
     """64 random bits. They also serve as the key of an independent stream."""
-    z = key + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
+    return _mixed(key + np.uint64(index + 1) * _GOLDEN_GAMMA)
+
+
+@kernel(inline=True)
+def fill_bits(key: Key, first: int, words: Keys) -> None:
+    """``bits`` from index ``first`` on. In a loop of their own they take half the time."""
+    counter = key + np.uint64(first) * _GOLDEN_GAMMA
+    for k in range(len(words)):
+        counter += _GOLDEN_GAMMA
+        words[k] = _mixed(counter)
+
+
+@kernel(inline=True)
+def _mixed(z: Key) -> Key:
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> np.uint64(31))
@@ -25,13 +41,22 @@ def bits(key: Key, index: int) -> Key:
 @kernel(inline=True)
 def uniform(key: Key, index: int) -> float:
     """Uniform in [0, 1)."""
-    return np.int64(bits(key, index) >> np.uint64(11)) * 2.0**-53
+    return as_uniform(bits(key, index))
+
+
+@kernel(inline=True)
+def as_uniform(word: Key) -> float:
+    return np.int64(word >> np.uint64(11)) * 2.0**-53
 
 
 @kernel(inline=True)
 def uniform_pair(key: Key, index: int) -> tuple[float, float]:
     """Two independent uniforms in [0, 1), of 31 bits each, for the price of one."""
-    word = bits(key, index)
+    return as_pair(bits(key, index))
+
+
+@kernel(inline=True)
+def as_pair(word: Key) -> tuple[float, float]:
     high, low = word >> np.uint64(33), word & np.uint64(0x7FFFFFFF)
     return np.int32(high) * 2.0**-31, np.int32(low) * 2.0**-31
 
@@ -55,13 +80,17 @@ def cauchy(key: Key, index: int) -> float:
     return math.tan(math.pi * (uniform(key, index) - 0.5))
 
 
-@kernel
 def streams(seeds: Keys, number: int) -> Keys:
     """For each run's seed, the key of its stream with this number."""
-    keys = np.empty_like(seeds)
-    for run in range(len(seeds)):
-        keys[run] = bits(bits(seeds[run], 0), number)
+    keys = seeds.copy()
+    _branch(keys, number)
     return keys
+
+
+@kernel
+def _branch(keys: Keys, number: int) -> None:
+    for run in range(len(keys)):
+        keys[run] = bits(bits(keys[run], 0), number)
 
 
 # Each user of a run's seed has a stream of its own, so that none disturbs another.

@@ -4,26 +4,18 @@ import numpy as np
 
 from pcmpi.core.arrays import Floats
 from pcmpi.core.kernel import kernel
-
-_MAGNITUDE = 0x7FFFFFFFFFFFFFFF
-
-
-@kernel(inline=True)
-def _flip(word: np.int64) -> np.int64:
-    """A float's bits to an integer of the same order, and back."""
-    return np.int64(word ^ (word >> 63) & _MAGNITUDE)
+from pcmpi.core.scalars import recast
 
 
 @kernel(inline=True)
 def extremes(values: Floats) -> tuple[float, float]:
     """The lowest value and the highest finite one, of values that are finite or +inf."""
-    infinite = np.float64(np.inf).view(np.int64)
-    nothing = _flip(np.float64(-np.inf).view(np.int64))
-    lowest, highest = infinite, nothing
+    lowest, highest = recast(np.inf), recast(-np.inf)
     for i in range(len(values)):
-        order = _flip(np.float64(values[i]).view(np.int64))
-        lowest, highest = min(lowest, order), max(highest, order if order < infinite else nothing)
-    return np.int64(_flip(lowest)).view(np.float64), np.int64(_flip(highest)).view(np.float64)
+        order = recast(values[i])
+        lowest = min(lowest, order)
+        highest = max(highest, order if order < recast(np.inf) else recast(-np.inf))
+    return recast(lowest), recast(highest)
 
 
 @kernel(inline=True)

@@ -1,5 +1,6 @@
 """Names of the replaceable parts. Built-ins and users' own are both ``module:object`` strings."""
 
+import functools
 import hashlib
 import pkgutil
 import re
@@ -67,14 +68,19 @@ def load(reference: str) -> Any:
         raise InputError(f"cannot load {reference!r}: {error}") from error
 
 
+_load_once = functools.cache(load)
+
+
 def resolve(kind: str, name: str) -> Any:
     """The part of this kind that a built-in name or ``module:object`` stands for."""
     known = BUILT_IN.get(kind, {})
     if not isinstance(name, str):
         raise InputError(f"give the {kind} by its name or as 'module:object', not as {name!r}")
-    if name not in known and not is_reference(name):
+    if name in known:
+        return _load_once(known[name])
+    if not is_reference(name):
         raise InputError(f"unknown {kind} {name!r}; {suggest(name, known)}")
-    return load(known.get(name, name))
+    return load(name)
 
 
 def source_digest(kind: str, name: str) -> str:

@@ -35,16 +35,24 @@ class View:
 
     def state(self, name: str) -> State:
         if name not in self._states:
-            self._states[name] = resolve("state", name)(self)
+            state = resolve("state", name)(self)
+            is_built_in = name in BUILT_IN["state"]
+            self._states[name] = state if is_built_in else _Checked(state, name, len(self.seeds))
         return self._states[name]
 
     def observe(self, state: str = "compact") -> Singles:
         """The features of the named state, (run, feature). Call it at most once an iteration."""
-        features = self.state(state).observe()
-        if state in BUILT_IN["state"]:
-            return features
-        # Kernels check no bounds, so whatever comes from users' code is checked here.
-        shape = (len(self.seeds), len(self.state(state).names))
+        return self.state(state).observe()
+
+
+class _Checked:
+    """A user's state. Kernels check no bounds, so its features are checked here."""
+
+    def __init__(self, state: State, name: str, runs: int) -> None:
+        self._state, self._name, self._runs, self.names = state, name, runs, tuple(state.names)
+
+    def observe(self) -> Singles:
+        features, shape = self._state.observe(), (self._runs, len(self.names))
         if np.shape(features) != shape or not np.isfinite(features).all():
-            raise InputError(f"{state} must observe finite values of shape {shape}")
+            raise InputError(f"{self._name} must observe finite values of shape {shape}")
         return np.ascontiguousarray(features, np.float32)

@@ -5,13 +5,14 @@ basic function of a linear map of the distance from that centre. Scales, permuta
 changes are all folded into the maps.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from pcmpi.core.arrays import Array, Floats, Ints, by_dimension
+from pcmpi.core.arrays import Array, Floats, Ints, aligned_zeros, by_dimension
 from pcmpi.core.elementary import exp
 from pcmpi.core.kernel import kernel
 from pcmpi.core.lanes import WIDTH, Lanes, full, if_less, load, sqrt, store
@@ -59,9 +60,17 @@ class Composite(Problem):
         )
 
     def costs(self, candidates: Array) -> Floats:
-        costs = np.empty(candidates.shape[:2])
-        _evaluate(by_dimension(candidates, np.float64), *self._tables, costs.reshape(-1))
+        runs, population, dimension = candidates.shape
+        columns, costs = by_dimension(candidates, np.float64), np.empty((runs, population))
+        centres, shapes, terms, matrix, offset = self._tables
+        _evaluate(columns, centres, shapes, terms, matrix, offset, _scratch(dimension), costs)
         return costs
+
+
+@functools.cache
+def _scratch(dimension: int) -> Floats:
+    """Threads can share it, since a kernel holds the interpreter's lock."""
+    return aligned_zeros(3, dimension, WIDTH)
 
 
 @kernel(inline=True)
@@ -113,15 +122,15 @@ def _evaluate(
     terms: Ints,
     matrix: Floats,
     offset: float,
+    tiles: Floats,
     costs: Floats,
 ) -> None:
     """Fill tiles with candidates, across the ends of runs, and evaluate each tile at once."""
     _, dimension, population = columns.shape
-    tiles = np.zeros((3, dimension, WIDTH))
     x, y, z = tiles[0], tiles[1], tiles[2]
     run = individual = 0
-    for first in range(0, len(costs), WIDTH):
-        count = min(WIDTH, len(costs) - first)
+    for first in range(0, costs.size, WIDTH):
+        count = min(WIDTH, costs.size - first)
         filled = 0
         while filled < count:
             taken = min(count - filled, population - individual)
@@ -136,4 +145,4 @@ def _evaluate(
                 run, individual = run + 1, 0
         store(y, 0, _blend(x, centres, shapes, terms, matrix, y, z) + offset)
         for lane in range(count):
-            costs[np.uint64(first + lane)] = y[0, lane]
+            costs.flat[first + lane] = y[0, lane]

@@ -128,7 +128,7 @@ def pisinger(kind: int, items: int, number: int) -> tuple[Floats, Floats, float]
     return profits, weights, max(number * weights.sum() // 101, weights.max())
 
 
-@kernel(sums=True)
+@kernel(sums=True, allocates=True)
 def _pack(choices: Array, profits: Floats, weights: Floats, capacity: float, flat: bool) -> Floats:
     runs, population, items = choices.shape
     costs = np.empty((runs, population))

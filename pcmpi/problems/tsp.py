@@ -92,7 +92,7 @@ def built_in_tsp(number: int) -> Salesman:
     return salesman(f"tsp:{number}", distances, coordinates, _OPTIMA[number - 1])
 
 
-@kernel
+@kernel(allocates=True)
 def _lengths(tours: Array, distances: Floats) -> Floats:
     runs, population, cities = tours.shape
     lengths = np.zeros((runs, population))

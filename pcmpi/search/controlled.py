@@ -11,7 +11,6 @@ import numpy as np
 
 from pcmpi.core.arrays import Array, Floats, Keys
 from pcmpi.core.protocols import Controller
-from pcmpi.core.reductions import extremes
 from pcmpi.core.seeds import derive
 from pcmpi.core.spaces import Box, Space
 from pcmpi.search.setup import Setup
@@ -136,8 +135,8 @@ class ControlledSearch:
         self._must_restart = False
 
     def _check_convergence(self) -> None:
-        lowest, highest = extremes(self.view.costs[0])
-        if not lowest <= highest <= lowest + self._precision * abs(lowest):
+        lowest, highest = self.view.costs.min(), self.view.costs.max()
+        if not highest <= lowest + self._precision * abs(lowest) < np.inf:
             return
         # On a plateau the costs are equal while the population is still spread out.
         extent = self._extent or cast(Box, self._space).extent

@@ -66,25 +66,25 @@ class Recorder:
     """Watches a batch, and samples its curves and schedules."""
 
     def __init__(self, runs: int, parameters: int, on_progress: Callable[[float], None]) -> None:
-        self._curve = np.empty((runs, CURVE_POINTS))
-        self._schedule = np.zeros((runs, CURVE_POINTS, parameters))
+        self._curve = np.empty((CURVE_POINTS, runs))
+        self._schedule = np.zeros((CURVE_POINTS, parameters, runs))
         self._on_progress, self._due_at = on_progress, 0.0
-        self._point = self._filled = 0
+        self._curve_points = self._schedule_points = 0
 
-    def __call__(self, batch: Batch) -> None:
+    def watch(self, batch: Batch) -> None:
         if batch.progress < self._due_at and not batch.finished:
             return
-        view, points = batch.view, CURVE_POINTS - 1
-        due = 1 + (points if batch.finished else int(batch.progress * points + 1e-9))
-        self._curve[:, self._point : due] = batch.best()[0][:, None]
-        if view.iteration:
-            # No parameters are applied to a first population, so its points get the next values.
-            self._schedule[:, self._filled : due] = view.applied.mean(axis=2).T[:, None]
-            self._filled, self._due_at = due, (due - 2e-9) / points
-        self._point = due
+        applied, last = batch.view.applied, CURVE_POINTS - 1
+        due = 1 + (last if batch.finished else int(batch.progress * last + 1e-9))
+        self._curve[self._curve_points : due], self._curve_points = batch.best()[0], due
+        # No parameters are applied to a first population, so its points get the next values.
+        if batch.view.iteration:
+            means = applied.mean(axis=2) if applied.shape[2] > 1 else applied[:, :, 0]
+            self._schedule[self._schedule_points : due], self._schedule_points = means, due
+            self._due_at = (due - 2e-9) / last
         self._on_progress(batch.progress)
 
     def outcome(self, batch: Batch) -> Outcome:
         best, reached, solution = batch.best()
-        evaluations = np.full(len(best), batch.evaluations)
-        return Outcome(best, reached, evaluations, solution, self._curve, self._schedule)
+        tracks = self._curve.T, self._schedule.transpose(2, 0, 1)
+        return Outcome(best, reached, np.full(len(best), batch.evaluations), solution, *tracks)

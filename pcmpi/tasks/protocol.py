@@ -104,7 +104,7 @@ class Task(ABC):
                 len(self.parameters),
                 lambda share: on_progress((len(parts) + share) / len(batches)),
             )
-            parts.append(recorder.outcome(self.drive(controller, seeds[part], recorder)))
+            parts.append(recorder.outcome(self.drive(controller, seeds[part], recorder.watch)))
         return Outcome.joined(parts)
 
     def observations(self, policy: Neural, seeds: Keys) -> Singles:

@@ -6,7 +6,7 @@ from scipy.stats import rankdata
 
 import pcmpi
 from pcmpi.controllers.adaptive import JDE, Shade
-from pcmpi.controllers.neural import Neural, activations, forward
+from pcmpi.controllers.neural import Neural, _forward, activations
 from pcmpi.controllers.tilting import tilted
 from pcmpi.core.policy import Architecture, initial_weights
 from pcmpi.search.setup import Setup
@@ -21,7 +21,9 @@ def test_the_forward_pass_is_a_relu_network(sizes):
     rng = np.random.default_rng(0)
     weights, features = 2 * initial_weights(sizes, rng), rng.normal(size=(3, sizes[0])).astype("f4")
     shape = Architecture("", ("",) * sizes[0], tuple(sizes[1:-1]), ("",) * sizes[-1], (), 1)
-    found = forward(weights[None], np.zeros(3, int), np.array(sizes), features)
+    found, widest = np.empty((3, sizes[-1]), np.float32), max(sizes) + 3
+    scratch = np.zeros((2, widest), np.float32), np.zeros(widest, np.uint64)
+    _forward(weights[None], np.zeros(3, int), np.array(sizes), features, *scratch, found)
     np.testing.assert_allclose(found, activations(Neural(shape, weights), features)[-1], atol=1e-5)
 
 

@@ -31,8 +31,14 @@ def test_functions_match_numpy(name, arguments, relative, absolute):
     np.testing.assert_allclose(values.ravel(), getattr(np, name)(arguments), relative, absolute)
 
 
+@numba.njit
+def reduced(values):
+    lowest, highest = extremes(values)
+    return lowest, highest, lowest_index(values)
+
+
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False) | st.just(np.inf), min_size=1))
 def test_extremes_leave_infinity_out_of_the_highest(values):
     array = np.array(values)
-    assert extremes(array) == (array.min(), np.max(array, where=array < np.inf, initial=-np.inf))
-    assert lowest_index(array) == array.argmin()
+    highest = np.max(array, where=array < np.inf, initial=-np.inf)
+    assert reduced(array) == (array.min(), highest, array.argmin())

@@ -9,7 +9,7 @@ from pcmpi.core.kernel import kernel
 from pcmpi.core.reductions import extremes
 from pcmpi.core.spaces import Box
 from pcmpi.search import stepper
-from pcmpi.search.states.geometry import Geometry
+from pcmpi.search.states.geometry import Geometry, euclidean
 from pcmpi.search.stepper import Search
 
 _SUMMARIES = (
@@ -47,7 +47,7 @@ class CompactState:
 
     def __init__(self, search: Search) -> None:
         self._search = search
-        self._geometry = Geometry(search.space)
+        self._geometry, self._in_box = Geometry(search.space), isinstance(search.space, Box)
         self._ranges = np.array([(p.low, p.high) for p in search.parameters])
         self._memory = np.zeros((len(search.seeds), 5))
         self._last_iteration = -1
@@ -58,10 +58,17 @@ class CompactState:
         search = self._search
         if search.iteration == self._last_iteration:
             return self._features
-        positions = search.algorithm.positions
+        costs, positions = search.algorithm.costs, search.algorithm.positions
+        if self._in_box:
+            columns, distances = by_dimension(positions), np.empty(costs.shape)
+            _describe_cloud(
+                columns, search.best_position, self._geometry.units, distances, self._features
+            )
+        else:
+            distances = self._geometry.distances(positions, search.best_position[:, None])
         _summarise(
-            search.algorithm.costs,
-            self._geometry.distances(positions, search.best_position[:, None]),
+            costs,
+            distances,
             search.trace,
             search.applied,
             self._ranges,
@@ -70,9 +77,6 @@ class CompactState:
             self._memory,
             self._features,
         )
-        if isinstance(search.space, Box):
-            units = self._geometry.units
-            _describe_axes(by_dimension(positions), search.best_position, units, self._features)
         self._last_iteration = search.iteration
         return self._features
 
@@ -161,13 +165,19 @@ def _summarise(
         memory[run, _LAST_MEAN] = mean
         for k in range(len(ranges) if elapsed else 0):
             width = ranges[k, 1] - ranges[k, 0]
-            share = (applied[k, run].mean() - ranges[k, 0]) / width if width > 0.0 else 0.5
+            total = 0.0
+            for i in range(applied.shape[2]):
+                total += applied[k, run, i]
+            share = (total / applied.shape[2] - ranges[k, 0]) / width if width > 0.0 else 0.5
             features[run, len(_SUMMARIES) + k] = 2.0 * share - 1.0
 
 
 @kernel(sums=True)
-def _describe_axes(columns: Floats, best: Floats, units: Floats, features: Singles) -> None:
+def _describe_cloud(
+    columns: Floats, best: Floats, units: Floats, distances: Floats, features: Singles
+) -> None:
     """How flat the population's cloud is, and how far from its middle the best candidate lies."""
+    euclidean(columns, best, units, distances)
     runs, dimension, population = columns.shape
     for run in range(runs):
         narrowest, widest, variances, offsets = np.inf, 0.0, 0.0, 0.0

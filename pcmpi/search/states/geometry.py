@@ -24,7 +24,8 @@ class Geometry:
         """From each of (run, point, dimension) to its match in ``others``, or to the only one."""
         result = np.zeros(points.shape[:2])
         if isinstance(self._space, Box):
-            _euclidean(by_dimension(points), by_dimension(others), self.units, result)
+            origin = np.zeros(points.shape[::2])
+            _lengths(by_dimension(points - others), origin, self.units, result)
         else:
             bits = isinstance(self._space, Bits)
             measure, kind = (_hamming, np.uint8) if bits else (_differing_edges, np.int32)
@@ -32,22 +33,26 @@ class Geometry:
         return result
 
 
-@kernel
-def _euclidean(points: Floats, others: Floats, units: Floats, result: Floats) -> None:
-    runs, dimension, count = points.shape
+@kernel(inline=True)
+def euclidean(columns: Floats, origins: Floats, units: Floats, result: Floats) -> None:
+    """From each point of (run, dimension, point) to its run's origin."""
+    runs, dimension, count = columns.shape
     for run in range(runs):
+        for i in range(count):
+            result[run, i] = 0.0
         for d in range(dimension):
-            unit, only = units[d], others[run, d, 0]
-            if others.shape[2] == 1:
-                for i in range(count):
-                    result[run, i] += ((points[run, d, i] - only) * unit) ** 2
-            else:
-                for i in range(count):
-                    result[run, i] += ((points[run, d, i] - others[run, d, i]) * unit) ** 2
+            unit, origin = units[d], origins[run, d]
+            for i in range(count):
+                result[run, i] += ((columns[run, d, i] - origin) * unit) ** 2
         for i in range(count):
             # Candidates that were allowed out of the box can be any distance apart.
             share = result[run, i] * (1 / dimension)
             result[run, i] = math.sqrt(share) if share < 1.0 else 1.0
+
+
+@kernel
+def _lengths(columns: Floats, origins: Floats, units: Floats, result: Floats) -> None:
+    euclidean(columns, origins, units, result)
 
 
 @kernel
@@ -61,7 +66,7 @@ def _hamming(points: Array, others: Array, result: Floats) -> None:
             result[run, i] = differing / dimension
 
 
-@kernel
+@kernel(allocates=True)
 def _differing_edges(points: Array, others: Array, result: Floats) -> None:
     runs, count, cities = points.shape
     following = np.empty(cities, np.uint32)

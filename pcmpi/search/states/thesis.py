@@ -51,7 +51,7 @@ class ThesisState:
         return features
 
 
-@kernel
+@kernel(allocates=True)
 def _pick(keys: Keys, iteration: int, costs: Floats) -> Ints:
     """(2, run, pair): random pairs, then random individuals that are paired with the leader."""
     picks = np.empty((2, len(keys), _PAIRS + 2 * _SAMPLES), np.int64)
@@ -63,7 +63,7 @@ def _pick(keys: Keys, iteration: int, costs: Floats) -> Ints:
     return picks
 
 
-@kernel
+@kernel(allocates=True)
 def _assemble(
     costs: Floats, picks: Ints, distances: Floats, trace: Floats, progress: float, features: Singles
 ) -> None:
