@@ -1,5 +1,7 @@
 """The ``pcmpi`` command. Each command imports what it needs, so that ``--help`` is instant."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -31,6 +33,8 @@ def main() -> None:
     )
     for name, value in ONE_THREAD.items():
         os.environ.setdefault(name, value)
+    # The last garbage collection would take half a second.
+    atexit.register(gc.freeze)
     from pcmpi.cli.commands import app
 
     try:

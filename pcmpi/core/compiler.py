@@ -5,7 +5,6 @@ optimises each function once instead of three times.
 """
 
 import functools
-import gc
 import os
 import sys
 from typing import Any
@@ -16,7 +15,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 from numba.core.registry import CPUDispatcher
 
-from pcmpi.core.machine import CHILD_VARIABLE
+from pcmpi.core.machine import CHILD_VARIABLE, without_collection
 from pcmpi.core.scalars import EXTREMES
 
 
@@ -67,14 +66,8 @@ class _HelperLibrary(_Library):
 class Pipeline(compiler.CompilerBase):
     def compile_extra(self, function: Any) -> Any:
         _announce()
-        # Compiling makes millions of objects, and the collector would scan them again and again.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with without_collection():
             return super().compile_extra(function)
-        finally:
-            if collecting:
-                gc.enable()
 
     def define_pipelines(self) -> list[Any]:
         state, manager = self.state, PassManager("kernel")

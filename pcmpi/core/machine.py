@@ -1,7 +1,10 @@
-"""The machine's cores, and how child processes are started on it."""
+"""The machine's cores, and how processes are started and kept quick on it."""
 
+import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from pcmpi.core.errors import InputError
 
@@ -29,3 +32,15 @@ def child_environment() -> dict[str, str]:
     """For a process that uses one thread and can import whatever this one can."""
     path = os.pathsep.join(filter(None, sys.path))
     return os.environ | ONE_THREAD | {"PYTHONPATH": path, CHILD_VARIABLE: "1"}
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Imports and compilation make millions of lasting objects, not worth scanning for garbage."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pcmpi.core.errors import InputError, exit_as_error, suggest
+from pcmpi.core.machine import without_collection
 
 BUILT_IN = {
     "algorithm": {
@@ -62,7 +63,7 @@ def is_reference(name: str) -> bool:
 def load(reference: str) -> Any:
     """Import ``module:object``."""
     try:
-        with exit_as_error(f"the module of {reference}"):
+        with exit_as_error(f"the module of {reference}"), without_collection():
             return pkgutil.resolve_name(reference)
     except (ImportError, AttributeError) as error:
         raise InputError(f"cannot load {reference!r}: {error}") from error

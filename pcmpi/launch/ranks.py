@@ -1,5 +1,7 @@
 """What an MPI rank does: train scenarios with its team, one after another."""
 
+import atexit
+import gc
 import os
 import sys
 import threading
@@ -37,6 +39,8 @@ def world(size: int) -> "MPI.Intracomm":
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
         raise InputError(NO_MPI) from error
+    # With torch loaded, the last garbage collection would take half a second in every rank.
+    atexit.register(gc.freeze)
     found = MPI.COMM_WORLD.size
     if found == size:
         return MPI.COMM_WORLD

@@ -100,7 +100,7 @@ def test_adaptation_finds_the_expert_for_a_new_task(workers):
     ensemble = blend(Neural(shape, np.array([[1.1, 0], [-1.1, 0]])), np.ones(2))
     assert toy.mean_squared_error(task, ensemble) > 0.15
     for adapt in resolve("learner", "aml")().adaptations().values():
-        assert toy.mean_squared_error(task, adapt(ensemble, Context([task], 0))) < 0.02
+        assert toy.mean_squared_error(task, adapt(ensemble, task.score, Context([], 0))) < 0.02
 
 
 @pytest.mark.parametrize(
