@@ -3,6 +3,8 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 # Three processes suit two cores, since the tests of the cluster mostly wait.
 PYTEST_OPTIONS := --numprocesses=3 --dist=loadfile --no-loadscope-reorder
+LOWEST_TESTS ?= $(PYTEST_OPTIONS)
+UV_INSTALL := $(BIN)/uv pip install --quiet --python
 
 .PHONY: demo test lint lowest soak benchmarks
 
@@ -18,13 +20,16 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Every dependency at its lower bound: a plain install, and one with the extras to run the tests.
 lowest: $(INSTALLED)
-	$(BIN)/pip install --quiet uv
-	$(BIN)/uv venv --clear --python $(BIN)/python .venv/lowest
-	$(BIN)/uv pip install --python .venv/lowest --resolution lowest-direct --editable ".[mpich,gym]"
-	$(BIN)/uv pip install --python .venv/lowest hypothesis pip pytest pytest-xdist setuptools
-	$(BIN)/uv pip install --python .venv/lowest --no-deps stable-baselines3
-	tests/isolated .venv/lowest/bin/pytest $(PYTEST_OPTIONS)
+	rm -rf build
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/plain
+	$(UV_INSTALL) .venv/plain --resolution lowest-direct --reinstall-package pcmpi .
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(UV_INSTALL) .venv/lowest --resolution lowest-direct --editable ".[mpich,gym]"
+	$(UV_INSTALL) .venv/lowest hypothesis pip pytest pytest-xdist setuptools
+	$(UV_INSTALL) .venv/lowest --no-deps stable-baselines3
+	PCMPI_PLAIN_INSTALL=$(CURDIR)/.venv/plain tests/isolated .venv/lowest/bin/pytest $(LOWEST_TESTS)
 
 soak: $(INSTALLED)
 	tests/isolated $(BIN)/python -m tests.soak

@@ -17,6 +17,6 @@ fi
 "${PYTHON:-python3}" -m venv "$target"
 # Built from source, mpi4py is tied to the loaded MPI. Its wheel would take the first that it finds.
 "$target/bin/pip" install --no-cache-dir --no-binary mpi4py --constraint "$checkout/constraints.txt" mpi4py
-"$target/bin/pip" install --constraint "$checkout/constraints.txt" "$checkout"
+"$target/bin/pip" install --constraint "$checkout/constraints.txt" "${checkout}[study]"
 
 echo "Installed. Write a site profile with: $target/bin/pcmpi doctor --site my-site.toml"

@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from pcmpi.core.errors import InputError
+from pcmpi.core.extras import require
 
 if TYPE_CHECKING:
     from pcmpi.study.planning import PlannedStudy
@@ -39,6 +40,7 @@ def _planned(source: str, output: Path, changes: list[str] | None) -> "PlannedSt
     from pcmpi.study.loading import load_study
     from pcmpi.study.planning import plan_study
 
+    require("mpi4py", "a study", ", or 'pcmpi[study]' beside a cluster's own MPI")
     # The first checks run users' objectives here, and their programs must not wait for a keyboard.
     close_standard_input()
     return plan_study(load_study(source, changes or ()), output)
@@ -73,6 +75,7 @@ def submit(
     dry_run: Annotated[bool, Option("--dry-run", help="Print the scripts and the cost.")] = False,
 ) -> None:
     """Queue what is missing from a study as SLURM job arrays."""
+    require("submitit", "pcmpi submit")
     from pcmpi.cli import display
     from pcmpi.launch.slurm.site import Site
     from pcmpi.launch.slurm.submission import Submission
@@ -143,6 +146,7 @@ def doctor(
     wait: Annotated[float, Option(help="Seconds to wait for the job.")] = 600,
 ) -> None:
     """Check MPI, its launcher and the file system. On a cluster, write or check a site profile."""
+    require("submitit", "pcmpi doctor")
     from pcmpi.launch.doctor import checks
 
     healthy = True

@@ -17,7 +17,7 @@ from pcmpi.core.machine import child_environment
 from pcmpi.launch.slurm.queue import IDENTITY
 from pcmpi.processes.group import ProcessGroup
 
-NO_MPI = "no MPI library was found; load your cluster's MPI module, or pip install 'mpich<5'"
+NO_MPI = "no MPI library was found; load your cluster's MPI module, or pip install 'pcmpi[mpich]'"
 NO_NETWORK = {
     "UCX_TLS": "self,sm",
     "OMPI_MCA_btl": "^tcp",
@@ -60,7 +60,9 @@ def find_mpiexec() -> tuple[str, str]:
         "mpiexec"
     )
     if launcher is None:
-        raise InputError("no mpiexec was found; load your MPI's module, or pip install 'mpich<5'")
+        raise InputError(
+            "no mpiexec was found; load your MPI's module, or pip install 'pcmpi[mpich]'"
+        )
     return launcher, library
 
 

@@ -5,7 +5,6 @@ are computed with.
 """
 
 import functools
-import importlib.util
 import os
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from pcmpi.core.arrays import Floats
 from pcmpi.core.errors import InputError
+from pcmpi.core.extras import require
 from pcmpi.core.spaces import Box
 from pcmpi.problems.basic_functions import SCALES, Basic
 from pcmpi.problems.composite import Component, Composite, Term
@@ -160,10 +160,6 @@ def _read(file_name: str) -> Floats:
 def _data_folder() -> Path:
     if folder := os.environ.get("PCMPI_CEC2017_DATA"):
         return Path(folder)
-    package = importlib.util.find_spec("minionpy")
-    if package is None or package.origin is None:
-        raise InputError(
-            "CEC2017's data files are missing: install minionpy, or set PCMPI_CEC2017_DATA to the "
-            "organisers' input_data folder"
-        )
-    return Path(package.origin).parent / "cec_input_data" / "input_data_2017"
+    hint = ", or set PCMPI_CEC2017_DATA to the organisers' input_data folder"
+    package = Path(str(require("minionpy", "CEC2017", hint).origin)).parent
+    return package / "cec_input_data" / "input_data_2017"

@@ -6,6 +6,7 @@ from typing import Any
 
 from pcmpi.core.arrays import Array, Floats
 from pcmpi.core.errors import InputError
+from pcmpi.core.extras import require
 from pcmpi.core.problem import Problem
 from pcmpi.core.registry import load
 from pcmpi.core.spaces import Environment
@@ -24,6 +25,7 @@ class EnvironmentProblem(Problem):
 @functools.cache
 def environment(suite: str, task: str) -> EnvironmentProblem:
     name = f"{suite}:{task}"
+    require("gymnasium" if suite == "gym" else suite, name)
     if suite == "metaworld":
         space = Environment(name, functools.partial(_MetaWorld, task), _METAWORLD_TOP_REWARD)
     else:

@@ -16,6 +16,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -220,5 +221,6 @@ def _check_version(path: Path, found: object) -> None:
 def _provenance() -> dict[str, str]:
     from llvmlite.binding import get_host_cpu_name
 
-    packages = {name: version(name) for name in ("pcmpi", "numpy", "numba", "torch", "h5py")}
+    installed = filter(find_spec, ("pcmpi", "numpy", "numba", "torch", "h5py"))
+    packages = {name: version(name) for name in installed}
     return packages | {"python": platform.python_version(), "cpu": get_host_cpu_name()}

@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from pcmpi.core.errors import InputError
+from pcmpi.core.extras import require
 from pcmpi.core.policy import Architecture
 from pcmpi.core.registry import load, resolve
 from pcmpi.core.settings import Amount, Count, CountOrZero, Share
@@ -53,6 +54,7 @@ class ActorCriticSettings(LearnerSettings):
         return self
 
     def check(self, tasks: Sequence[Task]) -> None:
+        require("torch", "training with TD3 or Ape-X")
         super().check(tasks)
         resolve("reward", self.reward)
         if any(task.setup.evaluations for task in tasks):
