@@ -39,7 +39,7 @@ class _Agent(Controller):
         return self.values
 
 
-class _Episodes:
+class _EpisodeBatch:
     """A batch of episodes that all start and end together. ``start`` gives a new batch."""
 
     search: ControlledSearch
@@ -143,7 +143,7 @@ class ControlEnv(gymnasium.Env[Singles, Singles]):
     """
 
     def __init__(self, **settings: Any) -> None:
-        self._episodes = _Episodes(**settings)
+        self._episodes = _EpisodeBatch(**settings)
         self.observation_space, self.action_space = (
             self._episodes.observations,
             self._episodes.actions,
@@ -166,7 +166,7 @@ class ControlEnv(gymnasium.Env[Singles, Singles]):
 class _Cohort:
     """The episodes that began together. One that is reset early runs on, but is not ``live``."""
 
-    episodes: _Episodes
+    episodes: _EpisodeBatch
     places: Ints
     live: Bools
 
@@ -179,7 +179,10 @@ class ControlVectorEnv(VectorEnv[Singles, Singles, Array]):
     def __init__(
         self, num_envs: int = 1, max_episode_steps: int | None = None, **settings: Any
     ) -> None:
-        self.num_envs, self._episodes = whole_number("num_envs", num_envs, 1), _Episodes(**settings)
+        self.num_envs, self._episodes = (
+            whole_number("num_envs", num_envs, 1),
+            _EpisodeBatch(**settings),
+        )
         self.single_observation_space = self._episodes.observations
         self.single_action_space = self._episodes.actions
         self.observation_space = batch_space(self.single_observation_space, num_envs)

@@ -25,19 +25,21 @@ def compare(runs: pd.DataFrame, controller: str = "selected") -> pd.DataFrame:
         )
         samples = dict(zip(costs.index, costs.to_numpy(float), strict=True))
         means = values.mean(axis=1, skipna=False).to_dict()
-        rivals = [
+        baselines = [
             c for c in its_runs["controller"].unique() if not is_learned(c) and c != controller
         ]
         for problem, tolerance in tolerances(its_runs).items():
-            for rival in rivals:
+            for baseline in baselines:
                 # A stored policy runs on each problem under one of its two labels.
-                labels = {rival.removesuffix(SEEN_IN_TRAINING), rival + SEEN_IN_TRAINING} - {rival}
+                labels = {baseline.removesuffix(SEEN_IN_TRAINING), baseline + SEEN_IN_TRAINING} - {
+                    baseline
+                }
                 if any((problem, other) in samples for other in labels):
                     continue
-                sides = [(problem, controller), (problem, rival)]
+                sides = [(problem, controller), (problem, baseline)]
                 ours, theirs = (samples.get(side, ()) for side in sides)
                 test = statistics.rank_sum(ours, theirs, tolerance)
-                names = (algorithm, problem, controller, rival)
+                names = (algorithm, problem, controller, baseline)
                 rows.append((*names, *(means.get(side, np.nan) for side in sides), *test))
     columns = ["algorithm", "problem", "controller", "against", "mean", "mean_against"]
     pairs = pd.DataFrame(rows, columns=[*columns, "p_value", "effect"])

@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from pcmpi.launch.status import State, Status, Survey
+from pcmpi.launch.status import StateName, Status, Survey
 from pcmpi.store.plan import OUTPUT_KINDS, Plan
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def _show_results(plan: Plan, detailed_problems: int) -> None:
         rows = compare(its_runs, ours).dropna(subset="mean")
         if rows.empty:
             continue
-        rivals = list(rows["against"].unique())
+        baselines = list(rows["against"].unique())
         if rows["problem"].nunique() <= detailed_problems:
             lines = [
                 [problem, f"{cells['mean'].iloc[0]:.6g}"]
@@ -80,14 +80,14 @@ def _show_results(plan: Plan, detailed_problems: int) -> None:
                     "".join(
                         f"{c.mean_against:.6g} {c.verdict}"
                         for c in cells.itertuples()
-                        if c.against == rival
+                        if c.against == baseline
                     )
-                    for rival in rivals
+                    for baseline in baselines
                 ]
                 for problem, cells in rows.groupby("problem", sort=False)
             ]
             title = f"{algorithm}: mean best value, and how {ours} fared"
-            _table(title, ["problem", ours, *rivals], lines)
+            _table(title, ["problem", ours, *baselines], lines)
         tallies.setdefault(ours, []).extend(tally(rows)[headings].to_numpy())
     for ours, counts in tallies.items():
         _table(f"{ours}, by rank-sum test at 0.05", headings, counts)
@@ -98,7 +98,7 @@ def _show_results(plan: Plan, detailed_problems: int) -> None:
 def show_status(survey: Survey, everything: bool) -> None:
     found = survey.statuses()
     counts = Counter((status.stage, status.state) for status in found)
-    states = [state for state in get_args(State) if any(s.state == state for s in found)]
+    states = [state for state in get_args(StateName) if any(s.state == state for s in found)]
     stages = [stage for stage in OUTPUT_KINDS if any(status.stage == stage for status in found)]
     rows = [[stage, *(counts[stage, state] or "" for state in states)] for stage in stages]
     _table("Tasks", ["stage", *states], rows)

@@ -61,10 +61,10 @@ def _scratch_in(folder: Path) -> tempfile.TemporaryDirectory[str]:
 
 def _file_system(folder: Path) -> str:
     with _scratch_in(folder) as scratch:
-        path = Path(scratch, "trial.h5")
+        path = Path(scratch, "check.h5")
         for value in (1, 2):
-            files.write(path, "trial", {}, {"value": [value]})
-        if files.read(path, "trial").arrays["value"][0] != value:
+            files.write(path, "check", {}, {"value": [value]})
+        if files.read(path, "check").arrays["value"][0] != value:
             raise InputError(f"{folder} gave back stale data after a rename")
     return f"{folder} takes atomic HDF5 writes"
 

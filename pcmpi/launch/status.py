@@ -13,7 +13,7 @@ from pcmpi.launch.slurm.queue import is_installed
 from pcmpi.store.claims import TaskState, owners
 from pcmpi.store.plan import Plan, StudyTask
 
-State = Literal["done", "running", "queued", "submitted", "failed", "partial", "waiting"]
+StateName = Literal["done", "running", "queued", "submitted", "failed", "partial", "waiting"]
 """``submitted`` is in a job that Slurm could not be asked about. ``partial`` was made from
 incomplete inputs. ``waiting`` is neither done nor submitted."""
 
@@ -22,7 +22,7 @@ incomplete inputs. ``waiting`` is neither done nor submitted."""
 class Status:
     task: str
     stage: str
-    state: State
+    state: StateName
     progress: float = 0.0
     seconds_left: float | None = None
     job: str = ""

@@ -141,11 +141,11 @@ class AMFEA(Learner):
         for generation in range(epoch * generations, (epoch + 1) * generations):
             # Judging the parents again now and then keeps one lucky result from lasting for ever.
             if generation % self.settings.rejudge_every == 0:
-                self.fitness[:] = self._judge(self.genomes, "parents", generation)
+                self.fitness[:] = self._evaluate_all(self.genomes, "parents", generation)
             with self.context.stopwatch("learn"):
                 brood = self._breed(self.context.rng("breed", generation))
                 children = brood.genomes.reshape(self.genomes.shape)
-                fitness = self._judge(children, "children", generation)
+                fitness = self._evaluate_all(children, "children", generation)
                 self._adapt(brood, is_better(fitness, self.fitness).ravel())
                 self._select(children, fitness)
 
@@ -153,16 +153,19 @@ class AMFEA(Learner):
         """(helped, helping, slot)"""
         return self.rates
 
-    def _judge(self, genomes: Floats, *what: object) -> Floats:
+    def _evaluate_all(self, genomes: Floats, *what: object) -> Floats:
         with self.context.stopwatch("collect"):
             seeds = [
                 self.context.seeds(*what, k, runs=self.settings.runs) for k in range(len(genomes))
             ]
             return np.array(
-                [self.judge(k, self.space.policies(k, g), seeds[k]) for k, g in enumerate(genomes)]
+                [
+                    self.evaluate(k, self.space.policies(k, g), seeds[k])
+                    for k, g in enumerate(genomes)
+                ]
             )
 
-    def judge(self, task: int, policies: Neural, seeds: Keys) -> Floats:
+    def evaluate(self, task: int, policies: Neural, seeds: Keys) -> Floats:
         return fitness_of(self.tasks[task].score(policies, seeds), self.settings.statistic)
 
     def _breed(self, rng: np.random.Generator) -> Brood:

@@ -133,7 +133,8 @@ class AML(AMFEA):
         )
         with self.context.stopwatch("collect"):
             results = [
-                self.judge(k, stack, seeds) for k in np.flatnonzero(self.groups == group).tolist()
+                self.evaluate(k, stack, seeds)
+                for k in np.flatnonzero(self.groups == group).tolist()
             ]
         places = 1 - share_beaten(*np.transpose(results))
         parents[:] = everyone[

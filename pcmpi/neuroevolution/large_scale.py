@@ -12,13 +12,13 @@ from scipy import optimize
 from pcmpi.controllers.adaptive import draw_around, remember_successes
 from pcmpi.core.arrays import Floats, Ints
 
-Objective = Callable[[Floats], Floats]
+CostFunction = Callable[[Floats], Floats]
 """(candidate, variable) to (candidate,)"""
 Generator = np.random.Generator
 
 
 def shade(
-    objective: Objective,
+    objective: CostFunction,
     population: Floats,
     costs: Floats,
     memory: Floats,
@@ -51,7 +51,7 @@ def shade(
 
 
 def multiple_trajectory_search(
-    objective: Objective,
+    objective: CostFunction,
     point: Floats,
     cost: float,
     steps: Floats,
@@ -71,7 +71,12 @@ def multiple_trajectory_search(
 
 
 def quasi_newton(
-    objective: Objective, point: Floats, cost: float, step: float, evaluations: int, rng: Generator
+    objective: CostFunction,
+    point: Floats,
+    cost: float,
+    step: float,
+    evaluations: int,
+    rng: Generator,
 ) -> float:
     """L-BFGS-B on as many variables as leave room for four gradients.
 

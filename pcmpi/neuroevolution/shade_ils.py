@@ -113,7 +113,7 @@ class ShadeILS(Learner):
         return turn if schedule.endswith("down") else len(self._layers) - 1 - turn
 
     def _improve(
-        self, genes: Ints, objective: large_scale.Objective, rng: np.random.Generator
+        self, genes: Ints, objective: large_scale.CostFunction, rng: np.random.Generator
     ) -> float:
         """Gives the share by which the cost fell."""
         half = self.settings.evaluations // 2
@@ -138,7 +138,7 @@ class ShadeILS(Learner):
 
     def _objective(
         self, genes: Ints, rng: np.random.Generator, *when: int
-    ) -> large_scale.Objective:
+    ) -> large_scale.CostFunction:
         context, settings = self.context, self.settings
         tasks = [
             context.tasks[k] for k in rng.permutation(len(context.tasks))[: settings.tasks_per_turn]

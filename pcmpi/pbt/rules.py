@@ -13,27 +13,27 @@ _FACTORS = (0.8, 1.2)
 
 
 def standings(best: Floats, reached: Floats) -> Floats:
-    """From each worker's trial costs, (worker, run): the mean share of the others that it beats.
+    """From each rank's trial costs, (rank, run): the mean share of the others that it beats.
 
-    A worker with a NaN has diverged, and gets NaN.
+    A rank with a NaN has diverged, and gets NaN.
     """
     shares = share_beaten(best, reached).mean(axis=1)
     return np.where(np.isnan(best).any(axis=1), np.nan, shares)
 
 
 def choose_donors(scores: Floats, quantile: float, rng: np.random.Generator) -> Ints:
-    """For each worker, the worker to copy, or -1.
+    """For each rank, the rank to copy, or -1.
 
-    The bottom quantile copies from the top one. A diverged worker always copies and never gives.
+    The bottom quantile copies from the top one. A diverged rank always copies and never gives.
     """
     count = min(math.ceil(round(quantile * len(scores), 9)), len(scores) // 2)
     diverged = np.isnan(scores)
     order = np.argsort(np.where(diverged, -np.inf, scores), kind="stable")
-    top = [worker for worker in order[len(order) - count :] if not diverged[worker]]
+    top = [rank for rank in order[len(order) - count :] if not diverged[rank]]
     donors = np.full(len(scores), -1)
     if top:
-        for worker in sorted({*order[:count], *np.flatnonzero(diverged)}):
-            donors[worker] = rng.choice(top)
+        for rank in sorted({*order[:count], *np.flatnonzero(diverged)}):
+            donors[rank] = rng.choice(top)
     return donors
 
 

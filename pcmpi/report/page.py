@@ -66,7 +66,7 @@ def _answer(study: Study, pairs: pd.DataFrame) -> Iterable[str]:
         if study.missing():
             yield "There are no comparisons of a selected policy yet."
     else:
-        for rival, counts in comparisons.tally(selected).groupby("against", sort=False):
+        for baseline, counts in comparisons.tally(selected).groupby("against", sort=False):
             wins, ties, losses, missing = counts[["wins", "ties", "losses", "missing"]].sum()
             side = (
                 "is ahead of"
@@ -76,7 +76,7 @@ def _answer(study: Study, pairs: pd.DataFrame) -> Iterable[str]:
                 else "is level with"
             )
             yield (
-                f"The learned controller {side} {rival}: it wins {wins}, ties {ties} and loses "
+                f"The learned controller {side} {baseline}: it wins {wins}, ties {ties} and loses "
                 f"{losses} of {wins + ties + losses} scenarios"
                 + (f"; {missing} more lack runs." if missing else ".")
             )

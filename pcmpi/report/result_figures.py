@@ -19,12 +19,12 @@ _TARGETS = 11
 @styled()
 def p_value_map(pairs: pd.DataFrame) -> Figure:
     """Signed -log10 p for each problem and baseline: positive where the controller is better."""
-    problems, rivals = pairs["problem"].unique()[:MOST_PROBLEMS], pairs["against"].unique()
+    problems, baselines = pairs["problem"].unique()[:MOST_PROBLEMS], pairs["against"].unique()
     signed = np.sign(pairs["effect"] - 0.5) * -np.log10(pairs["p_value"].clip(lower=1e-300))
     marks = pairs["verdict"].map({"win": "+", "loss": "\N{MINUS SIGN}", "tie": "", "missing": "?"})
     cells = pairs.assign(signed=signed, mark=marks).set_index(["against", "problem"])
-    values, labels = (cells[c].unstack().loc[rivals, problems] for c in ("signed", "mark"))
-    figure = Figure((WIDTH, 1.7 + 0.3 * len(rivals)), layout="constrained")
+    values, labels = (cells[c].unstack().loc[baselines, problems] for c in ("signed", "mark"))
+    figure = Figure((WIDTH, 1.7 + 0.3 * len(baselines)), layout="constrained")
     axes = figure.add_subplot()
     image = axes.imshow(values.to_numpy(float), cmap="RdBu", vmin=-8, vmax=8, aspect="auto")
     for (row, column), mark in np.ndenumerate(labels.fillna("").to_numpy()):
@@ -33,7 +33,7 @@ def p_value_map(pairs: pd.DataFrame) -> Figure:
     axes.set_xticks(
         range(len(problems)), map(short, problems), rotation=90 if len(problems) > 7 else 15
     )
-    axes.set_yticks(range(len(rivals)), map(short, rivals))
+    axes.set_yticks(range(len(baselines)), map(short, baselines))
     figure.colorbar(image, label="signed \N{MINUS SIGN}log10 p", aspect=8, pad=0.015)
     return figure
 
@@ -145,7 +145,7 @@ def schedules(study: Study, algorithm: str) -> Figure:
 
 @styled()
 def place_in_pool(selections: pd.DataFrame) -> Figure:
-    """How high each selection stood among its rivals, on the problem that it had not seen."""
+    """How high each selection stood among the candidates, on the problem that it had not seen."""
     problems = pd.Index(selections["problem"].unique()[:MOST_PROBLEMS])
     figure, (axes,) = panels(1, 1, 2.9)
     styles = {}

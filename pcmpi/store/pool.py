@@ -32,7 +32,7 @@ Table = dict[str, Array]
 
 
 @dataclass(frozen=True)
-class Entry:
+class PooledPolicy:
     """A policy on its way into the pool, with its row of the table."""
 
     policy: Neural
@@ -76,7 +76,7 @@ class ScenarioStore:
         self.drop_parts()
 
     def write_part(
-        self, epochs: int, rank: int, entries: Sequence[Entry], state: Mapping[str, Array]
+        self, epochs: int, rank: int, entries: Sequence[PooledPolicy], state: Mapping[str, Array]
     ) -> None:
         """One rank's new policies and its state after ``epochs``. ``commit`` makes them count."""
         architectures = [json.dumps(asdict(entry.policy.architecture)) for entry in entries]

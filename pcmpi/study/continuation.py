@@ -11,7 +11,7 @@ from pcmpi.store.plan import STUDY_FILE
 from pcmpi.store.pool import ScenarioStore
 from pcmpi.study.design import Design
 from pcmpi.study.planning import PlannedStudy, variants_of
-from pcmpi.study.settings import Study, TrainingSettings
+from pcmpi.study.settings import StudySettings, TrainingSettings
 
 
 def require_continuation(planned: PlannedStudy) -> None:
@@ -45,7 +45,7 @@ def require_continuation(planned: PlannedStudy) -> None:
 def _stored_budgets(root: Path) -> dict[tuple[str, str], TrainingSettings]:
     """By variant and algorithm, from the folder's own study file. Nothing in it is imported."""
     try:
-        study = validated(Study, read_toml(root / STUDY_FILE))
+        study = validated(StudySettings, read_toml(root / STUDY_FILE))
     except InputError:
         return {}
     return {

@@ -23,7 +23,7 @@ from pcmpi.store.files import slug
 from pcmpi.store.policies import StoredPolicy, policy_id, read_policy
 from pcmpi.store.pool import stored_policy
 from pcmpi.study.baselines import families_seen, short_names
-from pcmpi.study.settings import Study
+from pcmpi.study.settings import StudySettings
 from pcmpi.study.versions import Versions
 from pcmpi.tasks.protocol import Task
 from pcmpi.tasks.search import task_for
@@ -61,7 +61,7 @@ class Design:
 
     def __init__(
         self,
-        study: Study,
+        study: StudySettings,
         algorithm: str,
         versions: Versions,
         replicate: int = 0,

@@ -16,12 +16,12 @@ from pcmpi.core.spaces import Environment
 from pcmpi.store.plan import StudyTask
 from pcmpi.study.design import Design, Scenario
 from pcmpi.study.planning import PlannedStudy
-from pcmpi.study.probes import trial_points
+from pcmpi.study.probes import probe_points
 from pcmpi.tasks.outcomes import Batch
 from pcmpi.tasks.protocol import Task
 from pcmpi.tasks.search import task_for
 
-_TRIAL_SECONDS = 0.005
+_SAMPLE_SECONDS = 0.005
 _SAMPLED_PROBLEMS = 32
 _TIMING_SECONDS = 3.0
 """For each algorithm and kind of policy. Once it is spent, other problems get the mean so far."""
@@ -115,7 +115,7 @@ class Durations:
 def _run_seconds(task: Task, controller: Controller) -> tuple[float, float]:
     """Of a whole run, and of finding that out. First calls load kernels, so they are not timed."""
     setup, problem = task.setup, task.problem
-    if (points := trial_points(problem.space)) is not None:
+    if (points := probe_points(problem.space)) is not None:
         population = setup.population_in(problem.space)
         problem.evaluate(points[:1])
         began = time.perf_counter()
@@ -129,7 +129,7 @@ def _run_seconds(task: Task, controller: Controller) -> tuple[float, float]:
     began = time.process_time()
 
     def is_timed(batch: Batch) -> bool:
-        return batch.view.iteration > 2 and time.process_time() - began > _TRIAL_SECONDS
+        return batch.view.iteration > 2 and time.process_time() - began > _SAMPLE_SECONDS
 
     progress = task.drive(controller, seeds, is_timed).progress
     elapsed = time.process_time() - began

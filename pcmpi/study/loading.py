@@ -13,21 +13,21 @@ from pcmpi.core.errors import InputError, suggest
 from pcmpi.core.registry import is_reference
 from pcmpi.core.settings import flattened, merged, read_toml, validated
 from pcmpi.problems.catalogue import is_built_in
-from pcmpi.study.settings import Study
+from pcmpi.study.settings import StudySettings
 
 _PRESETS = Path(__file__).parents[1] / "presets"
 _WRITTEN_OUT = {"algorithm", "learner", "options", "python_path", "ranges", "replicates", "sweep"}
 """A file with all these keys is a folder's own ``study.toml``, which needs no defaults."""
 
 
-def load_study(source: str | Path, changes: Sequence[str] = ()) -> Study:
+def load_study(source: str | Path, changes: Sequence[str] = ()) -> StudySettings:
     """``changes`` are ``key=value`` in TOML. Users' modules become importable."""
     values = _read(str(source), Path.cwd())
     for change in changes:
         values = overridden(values, _anchored(_parse_change(change), Path.cwd()))
     # TOML puts tables last. Variants follow the keys' order, which must survive DIR/study.toml.
     values["sweep"] = tomllib.loads(tomli_w.dumps(flattened(values.get("sweep", {}))))
-    study = validated(Study, values)
+    study = validated(StudySettings, values)
     sys.path += [folder for folder in study.python_path if folder not in sys.path]
     learners = {
         name: {"type": study.learner_type(name)}
@@ -59,7 +59,7 @@ def nested(flat: dict[str, Any]) -> dict[str, Any]:
     return reduce(merged, tables, {})
 
 
-def study_text(study: Study) -> str:
+def study_text(study: StudySettings) -> str:
     """The study as TOML, with every default written out."""
     return tomli_w.dumps(study.model_dump(mode="json"))
 

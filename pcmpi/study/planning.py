@@ -18,7 +18,7 @@ from pcmpi.store.policies import policy_id, read_policy
 from pcmpi.study.baselines import STUDY_CONTROLLERS, is_stored
 from pcmpi.study.design import Design
 from pcmpi.study.loading import load_study, nested, overridden
-from pcmpi.study.settings import Study
+from pcmpi.study.settings import StudySettings
 from pcmpi.study.versions import Versions
 
 MAX_TASKS = 100_000
@@ -26,7 +26,7 @@ MAX_TASKS = 100_000
 
 @dataclass(frozen=True)
 class PlannedStudy:
-    study: Study
+    study: StudySettings
     plan: Plan
     designs: dict[tuple[str, str], Design]
     """By variant folder and algorithm."""
@@ -46,7 +46,7 @@ class PlannedStudy:
         return self.designs[task.variant, task.algorithm]
 
 
-def plan_study(study: Study, root: Path, probing: bool = True) -> PlannedStudy:
+def plan_study(study: StudySettings, root: Path, probing: bool = True) -> PlannedStudy:
     """Writes nothing. Without ``probing``, no part is tried to see whether it has changed."""
     require_ours(root)
     versions = Versions(root, _users_problems(study), probing)
@@ -80,7 +80,7 @@ def controller_digest(name: str, design: Design) -> str:
     return digest(name, code) if is_reference(name) else name + code
 
 
-def _users_problems(study: Study) -> list[str]:
+def _users_problems(study: StudySettings) -> list[str]:
     """Every problem that is named as ``module:object``, in any variant."""
     names = {
         name: None
@@ -91,14 +91,14 @@ def _users_problems(study: Study) -> list[str]:
     return [name for name in names if is_reference(name) and not is_built_in(name)]
 
 
-def variants_of(study: Study) -> Iterator[tuple[Variant, Study]]:
+def variants_of(study: StudySettings) -> Iterator[tuple[Variant, StudySettings]]:
     values = study.model_dump(mode="json")
     points = [("", "", None, study)]
     for key, choices in study.sweep.items():
         if key.partition(".")[0] in ("algorithms", "replicates", "sweep"):
             raise InputError(f"sweep.{key}: this key cannot be swept")
         for value in choices:
-            changed = validated(Study, overridden(values, nested({key: value})), "sweep.")
+            changed = validated(StudySettings, overridden(values, nested({key: value})), "sweep.")
             # The study itself already is the point that changes nothing.
             name = "" if changed == study else slug(f"{key}={value}")
             points.append((name, key, value, changed))

@@ -69,7 +69,7 @@ class Probe:
 
 
 def of_problem(problem: Problem) -> Probe:
-    space, points = problem.space, trial_points(problem.space)
+    space, points = problem.space, probe_points(problem.space)
     corners = [space.lower.tolist(), space.upper.tolist()] if isinstance(space, Box) else []
     optimum = None if problem.optimum is None else float(problem.optimum)
     facts = {
@@ -140,7 +140,7 @@ def _tried(name: str) -> Probe:
         return Probe(error=f"{name} failed with {cause} ({place.filename}, line {place.lineno})")
 
 
-def trial_points(space: Space) -> Array | None:
+def probe_points(space: Space) -> Array | None:
     # numpy promises never to change this generator's numbers.
     shares = np.random.RandomState(0).random_sample((_POINTS, space.dimension))
     if isinstance(space, Box):

@@ -45,7 +45,7 @@ class GeneralistSettings(Settings):
     """MPI ranks, in place of ``pbt.workers``."""
 
 
-class Study(Settings):
+class StudySettings(Settings):
     algorithms: tuple[str, ...] = Field(min_length=1)
     problems: tuple[str, ...] = Field(min_length=1)
     seed: int = Field(default=0, ge=0, lt=2**63)
@@ -93,10 +93,10 @@ class Study(Settings):
             raise ValueError("tuning.survivors must be fewer than tuning.configurations")
         return self
 
-    def changed(self, changes: dict[str, Any], prefix: str = "") -> "Study":
-        return validated(Study, merged(self.model_dump(), changes), prefix)
+    def changed(self, changes: dict[str, Any], prefix: str = "") -> "StudySettings":
+        return validated(StudySettings, merged(self.model_dump(), changes), prefix)
 
-    def for_algorithm(self, name: str) -> "Study":
+    def for_algorithm(self, name: str) -> "StudySettings":
         changes = self.algorithm.get(name, {})
         for key in _WHOLE_STUDY:
             if key in changes:

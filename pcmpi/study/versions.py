@@ -33,7 +33,7 @@ class Versions:
     changes
         A sentence for each part that differs from the folder's last version of it.
     errors
-        Of the problems that failed at their trial points.
+        Of the problems that failed at their probe points.
     """
 
     def __init__(self, root: Path, problems: list[str], probing: bool = True) -> None:
@@ -65,9 +65,11 @@ class Versions:
             return source + self._version(module, source, lambda: self._module(module)[0])[0]
         if kind not in ("algorithm", "controller", "state") or is_reference(setup.algorithm):
             return source
-        trial = partial(probes.of_search, setup, **({} if kind == "algorithm" else {kind: name}))
+        run_probe = partial(
+            probes.of_search, setup, **({} if kind == "algorithm" else {kind: name})
+        )
         context = digest(source, setup.algorithm, str(sorted(setup.options.items())))
-        return source + self._version(f"the {kind} {name}", context, trial)[0]
+        return source + self._version(f"the {kind} {name}", context, run_probe)[0]
 
     def problem(self, reference: str, problem: Problem) -> Problem:
         """The problem with its version in its fingerprint, and with what its probe shows."""
@@ -92,12 +94,12 @@ class Versions:
             self._problems[problem] = found
         return self._problems[problem]
 
-    def _version(self, part: str, source: str, trial: Callable[[], Probe]) -> tuple[str, Probe]:
+    def _version(self, part: str, source: str, run_probe: Callable[[], Probe]) -> tuple[str, Probe]:
         """A suffix for fingerprints, which is empty for the first version, and its probe."""
         key = f"{part} ({source})"
         if self._probing and key not in self._checked:
             self._checked.add(key)
-            if (now := trial()).error:
+            if (now := run_probe()).error:
                 self.errors.append(now.error)
             else:
                 self._recognise(key, part, now)

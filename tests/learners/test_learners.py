@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from pcmpi.core.registry import resolve
-from pcmpi.learners.off_policy.actor_critic import ActorCritic, Batch
+from pcmpi.learners.off_policy.actor_critic import ActorCritic, Minibatch
 from pcmpi.learners.protocol import Context
 from pcmpi.processes.workers import Workers
 from tests.learners import toy
@@ -112,7 +112,9 @@ def test_the_update_is_td3_as_autograd_and_adam_compute_it():
     for step in range(1, 7):
         now, later, noise = torch.randn(32, 7), torch.randn(32, 7), torch.randn(32, 2)
         returns, discounts = torch.randn(32, 1), torch.rand(32, 1)
-        agent.update(Batch(now.clone(), later.clone(), returns, discounts, noise), values, period=2)
+        agent.update(
+            Minibatch(now.clone(), later.clone(), returns, discounts, noise), values, period=2
+        )
 
         with torch.no_grad():
             later[:, 5:] = (targets[0](later[:, :5]).tanh() + noise).clamp(-1, 1)

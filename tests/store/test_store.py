@@ -125,7 +125,9 @@ def test_only_committed_parts_reach_the_pool_and_a_merge_can_be_repeated(tmp_pat
 
     def write_epoch(epoch):
         for rank in range(2):
-            entry = pool.Entry(stack[2 * epoch + rank :][:1], {"epoch": epoch, "worker": rank})
+            entry = pool.PooledPolicy(
+                stack[2 * epoch + rank :][:1], {"epoch": epoch, "worker": rank}
+            )
             store.write_part(epoch + 1, rank, [entry], {"x": np.array([epoch, rank])})
 
     write_epoch(0)

@@ -11,7 +11,7 @@ from pcmpi.core.errors import InputError
 from pcmpi.learners.off_policy.networks import Networks, forward, input_slope
 
 
-class Batch(NamedTuple):
+class Minibatch(NamedTuple):
     """Sampled transitions. ``now`` and ``later`` are critic inputs, and are overwritten."""
 
     now: Tensor
@@ -45,7 +45,7 @@ class ActorCritic:
         self._features, self._actions = slice(sizes[0]), slice(sizes[0], sizes[0] + sizes[-1])
         self._delay, self._adam = policy_delay, adam
 
-    def update(self, batch: Batch, hyperparameters: Mapping[str, float], period: int) -> Tensor:
+    def update(self, batch: Minibatch, hyperparameters: Mapping[str, float], period: int) -> Tensor:
         """One step for the critics, and for the actor and the targets when theirs is due.
 
         Returns the critics' errors, (critic, batch, 1).

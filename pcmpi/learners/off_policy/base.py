@@ -11,7 +11,7 @@ import torch
 from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Floats, Ints
 from pcmpi.core.registry import resolve
-from pcmpi.learners.off_policy.actor_critic import ActorCritic, Batch
+from pcmpi.learners.off_policy.actor_critic import ActorCritic, Minibatch
 from pcmpi.learners.off_policy.settings import ActorCriticSettings
 from pcmpi.learners.protocol import Context, Learner, NamedArrays
 from pcmpi.processes.workers import Workers
@@ -123,7 +123,7 @@ class OffPolicyLearner(Learner):
         self._last_reward[0] = reward
         return reward
 
-    def batches(self, transitions: Ints) -> Iterator[Batch]:
+    def batches(self, transitions: Ints) -> Iterator[Minibatch]:
         """One batch for each row of transitions, numbered as slot * decisions + decision."""
         settings, decisions = self.settings, self.decisions
         slots, now = np.divmod(transitions, decisions)
@@ -138,6 +138,6 @@ class OffPolicyLearner(Learner):
         steps = self._steps.to(settings.device)
         tensors = (torch.from_numpy(column).to(settings.device) for column in columns)
         for first, second, returns, weights in zip(*tensors, strict=True):
-            yield Batch(
+            yield Minibatch(
                 steps.index_select(0, first), steps.index_select(0, second), returns, weights
             )

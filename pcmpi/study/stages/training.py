@@ -11,7 +11,7 @@ from pcmpi.learners.protocol import Context, Epoch, NamedArrays
 from pcmpi.pbt.step import exploit_and_explore
 from pcmpi.pbt.team import Team
 from pcmpi.store.files import grouped
-from pcmpi.store.pool import Entry, ScenarioStore
+from pcmpi.store.pool import PooledPolicy, ScenarioStore
 from pcmpi.study.stages.execution import Execution, Paused
 
 ACTIVITIES = ("collect", "learn", "trial", "exchange", "wait", "write")
@@ -40,7 +40,7 @@ class _Training:
         self.learner = scenario.settings.build(self.context)
         rng = self.context.rng("hyperparameters")
         self.learner.hyperparameters = {k: limits.sample(rng) for k, limits in self.space.items()}
-        self.unsaved: list[Entry] = []
+        self.unsaved: list[PooledPolicy] = []
         self.before = {"epochs": 0, "seconds": 0.0, "cpu_seconds": 0.0}
         if stored := self.store.progress():
             self.before = {name: stored[name] for name in self.before}
@@ -110,7 +110,7 @@ class _Training:
             | grouped("hyperparameters", self.learner.hyperparameters)
             | grouped("notes", epoch.notes)
         )
-        self.unsaved += [Entry(policy, row) for policy in epoch.policies]
+        self.unsaved += [PooledPolicy(policy, row) for policy in epoch.policies]
 
     def _checkpoint(self) -> None:
         state = self._arrays() | grouped("hyperparameters", self.learner.hyperparameters)
