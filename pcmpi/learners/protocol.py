@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -115,6 +115,19 @@ class Learner:
         """Give back what the workers hold for this learner."""
 
 
+class Needs(NamedTuple):
+    """Rough estimates for one rank, for the checks of memory and disk and for jobs' time limits."""
+
+    memory: dict[str, int]
+    """The floats that it holds, by the settings that call for them."""
+    checkpoint_floats: int
+    runs_per_epoch: float | None = None
+    """Without PBT's trials. None is unknown."""
+    learning_seconds: float = 0.0
+    """What an epoch takes besides its runs."""
+    policies_per_epoch: int = 1
+
+
 class LearnerSettings(Settings):
     """The base of a learner's settings. Fields that hold a Range are its hyperparameters.
 
@@ -141,25 +154,9 @@ class LearnerSettings(Settings):
         """By name, ways to fit a selected policy to the new problem, with runs on that problem."""
         return {}
 
-    def policies_per_epoch(self, tasks: int) -> int:
-        """At most, for the disk estimate."""
-        return 1
-
-    def checkpoint_floats(self, architecture: Architecture, tasks: int, decisions: int) -> int:
-        """Roughly, for the disk estimate."""
-        return 4 * architecture.weight_count
-
-    def memory(self, architecture: Architecture, tasks: int, decisions: int) -> dict[str, int]:
-        """Roughly the floats that a rank holds, by the settings that call for them."""
-        return {"hidden, or the population": self.checkpoint_floats(architecture, tasks, decisions)}
-
-    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> float | None:
-        """On each rank, roughly and without PBT's trials. It sets the time that jobs ask for."""
-        return None
-
-    def learning_seconds(self, architecture: Architecture) -> float:
-        """What an epoch takes besides its runs, roughly."""
-        return 0.0
+    def needs(self, architecture: Architecture, tasks: int, decisions: int) -> Needs:
+        floats = 4 * architecture.weight_count
+        return Needs({"hidden, or the population": floats}, floats)
 
     def build(self, context: Context) -> Learner:
         raise NotImplementedError

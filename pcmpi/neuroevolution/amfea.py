@@ -18,6 +18,7 @@ from pcmpi.learners.protocol import (
     Learner,
     LearnerSettings,
     NamedArrays,
+    Needs,
     Range,
 )
 from pcmpi.neuroevolution.unified import UnifiedSpace, polynomial_mutation, simulated_binary
@@ -60,20 +61,12 @@ class AMFEASettings(LearnerSettings):
         hidden = self.shapes[number % len(self.shapes)] if self.shapes else self.hidden
         return task.architecture(self.state, hidden, self.interval)
 
-    def policies_per_epoch(self, tasks: int) -> int:
-        return tasks * self.copies
-
-    def checkpoint_floats(self, architecture: Architecture, tasks: int, decisions: int) -> int:
-        return 3 * tasks * self.copies * self.population * architecture.weight_count
-
-    def memory(self, architecture: Architecture, tasks: int, decisions: int) -> dict[str, int]:
-        shapes = (replace(architecture, hidden=hidden) for hidden in self.shapes)
-        largest = max([architecture, *shapes], key=lambda shape: shape.weight_count)
-        return {"hidden, shapes or population": self.checkpoint_floats(largest, tasks, decisions)}
-
-    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> float | None:
-        judgements = self.generations * (1 + 1 / self.rejudge_every)
-        return judgements * tasks * self.copies * self.population * self.runs
+    def needs(self, architecture: Architecture, tasks: int, decisions: int) -> Needs:
+        shapes = [architecture, *(replace(architecture, hidden=hidden) for hidden in self.shapes)]
+        individuals = tasks * self.copies * self.population
+        floats = 3 * individuals * max(shape.weight_count for shape in shapes)
+        runs = self.generations * (1 + 1 / self.rejudge_every) * individuals * self.runs
+        return Needs({"hidden, shapes or population": floats}, floats, runs, 0, tasks * self.copies)
 
     def build(self, context: Context) -> Learner:
         return AMFEA(self, context)

@@ -19,6 +19,7 @@ from pcmpi.learners.protocol import (
     Epoch,
     Learner,
     NamedArrays,
+    Needs,
     Scorer,
 )
 from pcmpi.neuroevolution.amfea import AMFEA, AMFEASettings, fitness_of, mutated, pair_up
@@ -39,8 +40,9 @@ class AMLSettings(AMFEASettings):
     def adaptations(self) -> dict[str, Adaptation]:
         return {"weighted": partial(weighted_zero_shot, self), "few_shot": partial(few_shot, self)}
 
-    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> None:
-        """They depend on the groups that form."""
+    def needs(self, architecture: Architecture, tasks: int, decisions: int) -> Needs:
+        # The runs depend on the groups that form.
+        return super().needs(architecture, tasks, decisions)._replace(runs_per_epoch=None)
 
     def build(self, context: Context) -> Learner:
         return AML(self, context)

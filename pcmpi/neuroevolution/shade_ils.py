@@ -16,6 +16,7 @@ from pcmpi.learners.protocol import (
     Learner,
     LearnerSettings,
     NamedArrays,
+    Needs,
 )
 from pcmpi.neuroevolution import large_scale
 from pcmpi.tasks.outcomes import Scores
@@ -37,9 +38,10 @@ class ShadeILSSettings(LearnerSettings):
     start: str = ""
     """A policy to refine: a policy file, or a scenario's folder in a pool followed by ``#row``."""
 
-    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> float:
+    def needs(self, architecture: Architecture, tasks: int, decisions: int) -> Needs:
         turns = len(architecture.hidden) + 1
-        return turns * self.evaluations * min(tasks, self.tasks_per_turn) * self.runs
+        runs = turns * self.evaluations * min(tasks, self.tasks_per_turn) * self.runs
+        return super().needs(architecture, tasks, decisions)._replace(runs_per_epoch=runs)
 
     def build(self, context: Context) -> Learner:
         return ShadeILS(self, context)

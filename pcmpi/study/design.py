@@ -16,7 +16,7 @@ from pcmpi.core.protocols import Parameter
 from pcmpi.core.registry import resolve
 from pcmpi.core.seeds import derive, digest
 from pcmpi.core.settings import flattened
-from pcmpi.learners.protocol import LearnerSettings
+from pcmpi.learners.protocol import LearnerSettings, Needs
 from pcmpi.problems.catalogue import expand, problem
 from pcmpi.search.setup import Setup
 from pcmpi.store.files import slug
@@ -169,12 +169,16 @@ class Design:
             self._architectures[scenario.learner] = scenario.settings.architecture(first)
         return self._architectures[scenario.learner]
 
+    def needs(self, scenario: Scenario) -> Needs:
+        architecture = self.architecture(scenario)
+        decisions = scenario.tasks[0].setup.iterations // architecture.interval + 1
+        return scenario.settings.needs(architecture, len(scenario.tasks), decisions)
+
     def pool_size(self, scenario: Scenario) -> int:
         """How many policies it will make, for estimates."""
         # A budget in time comes with an epoch limit that is rarely meant to be reached.
         epochs = min(scenario.epochs, 100) if self.study.training.seconds else scenario.epochs
-        each = scenario.settings.policies_per_epoch(len(scenario.problems))
-        return scenario.ranks * epochs * each
+        return scenario.ranks * epochs * self.needs(scenario).policies_per_epoch
 
     def folder(self, scenario: Scenario) -> Path:
         return Path(self.variant, "pool", slug(self.algorithm), scenario.name)

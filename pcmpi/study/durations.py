@@ -67,17 +67,13 @@ class Durations:
         return Work(runs * self._mean_run(design, design.architecture(scenario)))
 
     def _training(self, design: Design, scenario: Scenario) -> Work | None:
-        settings, study = scenario.settings, design.study
-        architecture = design.architecture(scenario)
-        runs = settings.runs_per_epoch(architecture, len(scenario.problems))
-        if runs is None:
+        needs, study = design.needs(scenario), design.study
+        if needs.runs_per_epoch is None:
             return None
-        trials = (scenario.ranks > 1) * settings.trial_runs / study.pbt.interval
-        each = self._sampled(scenario.tasks, architecture)
-        work = Work(
-            scenario.epochs * (runs + trials) * each,
-            scenario.epochs * settings.learning_seconds(architecture),
-        )
+        trials = (scenario.ranks > 1) * scenario.settings.trial_runs / study.pbt.interval
+        each = self._sampled(scenario.tasks, design.architecture(scenario))
+        runs = scenario.epochs * (needs.runs_per_epoch + trials)
+        work = Work(runs * each, scenario.epochs * needs.learning_seconds)
         limit = study.training.seconds / (scenario.ranks if study.training.clock == "cpu" else 1)
         return Work(0, limit) if 0 < limit < work.seconds(study.pbt.rl_workers) else work
 

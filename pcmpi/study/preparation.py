@@ -73,15 +73,9 @@ def disk_needed(planned: PlannedStudy) -> int:
             scenario = design.scenarios[task.subject]
             policies = design.pool_size(scenario)
             if task.stage == "train":
-                architecture = design.architecture(scenario)
-                decisions = design.setup.iterations // architecture.interval
-                state = scenario.settings.checkpoint_floats(
-                    architecture, len(scenario.problems), decisions
-                )
-                size += (
-                    4 * (policies * architecture.weight_count + scenario.ranks * state)
-                    + 2 * _FILE_BYTES
-                )
+                weights = policies * design.architecture(scenario).weight_count
+                state = scenario.ranks * design.needs(scenario).checkpoint_floats
+                size += 4 * (weights + state) + 2 * _FILE_BYTES
             else:
                 cells = policies * len(design.problems)
                 # Both the output and the run store hold each run.
@@ -116,9 +110,7 @@ def _try(setup: Setup, member: Problem, controller: Controller) -> None:
 
 def _check_memory(design: Design) -> None:
     for scenario in {s.learner: s for s in design.scenarios.values()}.values():
-        architecture = design.architecture(scenario)
-        decisions = scenario.tasks[0].setup.iterations // architecture.interval
-        needs = scenario.settings.memory(architecture, len(scenario.problems), decisions)
+        needs = design.needs(scenario).memory
         if (size := 4 * sum(needs.values())) > _RANK_BYTES:
             raise InputError(
                 f"learner.{scenario.learner} would need {size / 1e9:,.0f} GB a rank, and the limit "

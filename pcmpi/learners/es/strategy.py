@@ -14,7 +14,15 @@ from pcmpi.core.policy import Architecture, Tilt
 from pcmpi.core.ranking import share_beaten
 from pcmpi.core.settings import Amount, Count, CountOrZero, Share
 from pcmpi.learners.es.blueprint import Blueprint
-from pcmpi.learners.protocol import Context, Epoch, Learner, LearnerSettings, NamedArrays, Range
+from pcmpi.learners.protocol import (
+    Context,
+    Epoch,
+    Learner,
+    LearnerSettings,
+    NamedArrays,
+    Needs,
+    Range,
+)
 from pcmpi.tasks.outcomes import Scores
 from pcmpi.tasks.protocol import Task
 
@@ -64,11 +72,9 @@ class EvolutionSettings(LearnerSettings):
         if self.tilts and not tasks[0].per_individual:
             raise InputError(f"{tasks[0].setup.algorithm} has no values per individual to tilt")
 
-    def memory(self, architecture: Architecture, tasks: int, decisions: int) -> dict[str, int]:
-        return {"hidden or pairs": 8 * self.pairs * architecture.weight_count}
-
-    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> float:
-        return 2 * self.pairs * self.generations
+    def needs(self, architecture: Architecture, tasks: int, decisions: int) -> Needs:
+        floats, runs = 4 * architecture.weight_count, 2 * self.pairs * self.generations
+        return Needs({"hidden or pairs": 2 * self.pairs * floats}, floats, runs)
 
     def build(self, context: Context) -> Learner:
         return EvolutionStrategy(self, context)

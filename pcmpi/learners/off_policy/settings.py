@@ -10,10 +10,9 @@ from pcmpi.core.extras import require
 from pcmpi.core.policy import Architecture
 from pcmpi.core.registry import load, resolve
 from pcmpi.core.settings import Amount, Count, CountOrZero, Share
-from pcmpi.learners.protocol import Context, Learner, LearnerSettings, Range
+from pcmpi.learners.protocol import Context, Learner, LearnerSettings, Needs, Range
 from pcmpi.tasks.protocol import Task
 
-_BUFFER = "buffer_episodes or iterations"
 _UPDATE_SECONDS, _SECONDS_PER_WEIGHT_AND_SAMPLE = 3e-4, 3.2e-10
 """Fitted to the TD3 updates in docs/speed.md."""
 
@@ -60,24 +59,18 @@ class ActorCriticSettings(LearnerSettings):
         if any(task.setup.evaluations for task in tasks):
             raise InputError("TD3 and Ape-X need a budget in iterations")
 
-    def checkpoint_floats(self, architecture: Architecture, tasks: int, decisions: int) -> int:
-        needs = self.memory(architecture, tasks, decisions)
-        return needs["hidden"] + needs[_BUFFER] * (self.buffer_episodes > self.episodes)
-
-    def memory(self, architecture: Architecture, tasks: int, decisions: int) -> dict[str, int]:
+    def needs(self, architecture: Architecture, tasks: int, decisions: int) -> Needs:
         row = len(architecture.features) + len(architecture.parameters) + tasks + 2
-        return {
-            "hidden": 12 * architecture.weight_count,
+        networks, buffer = 12 * architecture.weight_count, self.buffer_episodes * decisions * row
+        memory = {
+            "hidden": networks,
             "batch_size": 8 * self.batch_size * sum(architecture.sizes),
-            _BUFFER: self.buffer_episodes * (decisions + 1) * row,
+            "buffer_episodes or iterations": buffer,
         }
-
-    def runs_per_epoch(self, architecture: Architecture, tasks: int) -> float:
-        return self.rounds * self.episodes
-
-    def learning_seconds(self, architecture: Architecture) -> float:
+        saved = networks + buffer * (self.buffer_episodes > self.episodes)
         products = _SECONDS_PER_WEIGHT_AND_SAMPLE * architecture.weight_count * self.batch_size
-        return self.rounds * self.updates * (_UPDATE_SECONDS + products)
+        seconds = self.rounds * self.updates * (_UPDATE_SECONDS + products)
+        return Needs(memory, saved, self.rounds * self.episodes, seconds)
 
 
 class TD3Settings(ActorCriticSettings):
