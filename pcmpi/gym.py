@@ -144,10 +144,8 @@ class ControlEnv(gymnasium.Env[Singles, Singles]):
 
     def __init__(self, **settings: Any) -> None:
         self._episodes = _EpisodeBatch(**settings)
-        self.observation_space, self.action_space = (
-            self._episodes.observations,
-            self._episodes.actions,
-        )
+        self.observation_space = self._episodes.observations
+        self.action_space = self._episodes.actions
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -78,11 +78,7 @@ def _breed(parents: Array, costs: Floats, parameters: Floats, keys: Keys, childr
     swaps = np.empty((pairs, dimension), np.uint8)
     swappable, unranked = swaps.reshape(-1), np.empty(population)
     for run in range(runs):
-        mutation, crossover, elites = (
-            parameters[0, run, 0],
-            parameters[1, run, 0],
-            parameters[2, run, 0],
-        )
+        mutation, crossover, elites = parameters[:, run, 0]
         old, old_costs, new = parents[run], costs[run], children[run]
         pick_key, pair_key, gene_key = bits(keys[run], 0), bits(keys[run], 1), bits(keys[run], 2)
         for k in range(2 * pairs):

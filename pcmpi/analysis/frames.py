@@ -174,10 +174,8 @@ class Study:
 
     def _scales(self, algorithm: str) -> tuple[Array, Array]:
         """By entry: its problem's sign, and the cost from which errors are measured."""
-        entries, problems = (
-            self.tests[algorithm].group("entries"),
-            self.tests[algorithm].group("problems"),
-        )
+        record = self.tests[algorithm]
+        entries, problems = record.group("entries"), record.group("problems")
         places = pd.Index(problems["name"]).get_indexer(entries["problem"])
         sign = problems["sign"][places]
         lowest = pd.Series(np.fmin.reduce(sign[:, None] * entries["best"], axis=1))
@@ -223,12 +221,8 @@ class Study:
         if variant is self.variant:
             return self
         view = Study.__new__(Study)
-        view.root, view.plan, view.snapshot, view.variant = (
-            self.root,
-            self.plan,
-            self.snapshot,
-            variant,
-        )
+        view.root, view.plan, view.snapshot = self.root, self.plan, self.snapshot
+        view.variant = variant
         return view
 
 

@@ -32,15 +32,33 @@ class Repaired(NamedTuple):
     """(point,): the sum of the violations, each in its constraint's own scale."""
 
 
+class _Region(NamedTuple):
+    """The feasible region. ``reach`` is each variable's range, or 0 if repair may not move it."""
+
+    limits: Floats
+    box: Floats
+    widths: Floats
+    reach: Floats
+    scales: Floats
+
+
+class _Candidates(NamedTuple):
+    """The points under repair. ``fresh`` marks a Jacobian that no step has updated yet."""
+
+    points: Floats
+    values: Floats
+    states: Ints
+    violation: Floats
+    jacobians: Floats
+    fresh: Bools
+    damping: Floats
+
+
 class Repair:
     """Each place in the population keeps its last Jacobian, as a first guess for its next."""
 
     def __init__(self, constraints: Constraints) -> None:
-        self.constraints, variables = constraints, constraints.variables
-        self._limits = np.array([constraints.lower, constraints.upper])
-        self._box = np.array([variables.bounds.lower, variables.bounds.upper])
-        self._widths, self._reach = variables.widths, np.zeros_like(variables.widths)
-        self._reach[variables.continuous] = variables.widths[variables.continuous]
+        self.constraints = constraints
         self._jacobians = np.empty((0, 0, 0))
         self._allowance = 0
 
@@ -58,21 +76,27 @@ class Repair:
 
     def confirms(self, place: int, x: Floats, values: Floats) -> bool:
         """Whether a point is still feasible when its tolerances come from a fresh Jacobian."""
-        if (values == self._limits[0])[self.constraints.equal].all():
+        if (values == self.constraints.lower)[self.constraints.equal].all():
             return True
         jacobian = self.constraints.jacobians(x[None], values[None])[0]
         self._jacobians[place % len(self._jacobians)] = jacobian
-        return holds(x, values, jacobian, self._limits, self._widths, TOLERANCE)
+        return holds(x, values, jacobian, self._region.limits, self._region.widths, TOLERANCE)
 
     def _begin(self, points: Floats, values: Floats) -> None:
         shape = (values.shape[1], points.shape[1])
         places = min(len(points), max(_JACOBIAN_FLOATS // max(shape[0] * shape[1], 1), 1))
         self._jacobians = np.repeat(self.constraints.jacobians(points[:1], values[:1]), places, 0)
+        variables = self.constraints.variables
+        limits = np.array([self.constraints.lower, self.constraints.upper])
         # A constraint's scale is the typical size of its values' distance from its nearer limit.
         with np.errstate(all="ignore"):
-            distances = np.abs(values[:, None] - self._limits).min(axis=1)
+            distances = np.abs(values[:, None] - limits).min(axis=1)
         usable = (column[(column > 0) & (column < np.inf)] for column in distances.T)
-        self._scales = np.array([np.median(column) if len(column) else 1.0 for column in usable])
+        scales = np.array([np.median(column) if len(column) else 1.0 for column in usable])
+        box = np.array([variables.bounds.lower, variables.bounds.upper])
+        self._region = _Region(
+            limits, box, variables.widths, variables.widths * ~variables.whole, scales
+        )
         # The first population lies furthest from the constraints, and needs the most Jacobians.
         self._allowance = 5 * points.size
 
@@ -81,13 +105,11 @@ class Repair:
     ) -> None:
         constraints, jacobians = self.constraints, self._jacobians
         fresh, damping = np.zeros(len(points), bool), np.ones(len(points))
-        candidates = (points, values, jacobians, states, violation, fresh, damping)
-        problem = (self._limits, self._scales, self._widths, self._reach)
-        geometry = (self._limits, self._box, self._reach)
-        _start(points, values, jacobians, states, violation, *problem[:3])
+        batch = _Candidates(points, values, states, violation, jacobians, fresh, damping)
+        _start(batch, region := self._region)
         if thorough:
             states[:] = _STALE
-        for _ in range(_STEPS if self._reach.any() else 0):
+        for _ in range(_STEPS if region.reach.any() else 0):
             stale = np.flatnonzero(states == _STALE)
             if not thorough:
                 spare = max(self._allowance - constraints.evaluations, 0)
@@ -95,13 +117,13 @@ class Repair:
             if len(stale):
                 jacobians[stale] = constraints.jacobians(points[stale], values[stale])
                 states[stale], fresh[stale] = _MOVING, True
-            rows, moved = _propose(points, values, jacobians, states, damping, *geometry)
+            rows, moved = _propose(batch, region)
             if not len(rows):
                 break
-            _judge(*candidates, *problem, rows, moved, constraints.values(moved))
+            _accept(batch, region, rows, moved, constraints.values(moved))
         # Steps converge only linearly where a constraint's gradient vanishes, as in h(x)**2 = 0.
         for k in np.flatnonzero(states == _MOVING):
-            if holds(points[k], values[k], jacobians[k], self._limits, self._widths, TOLERANCE):
+            if holds(points[k], values[k], jacobians[k], region.limits, region.widths, TOLERANCE):
                 states[k] = _FEASIBLE
 
 
@@ -116,16 +138,9 @@ def _violation(values: Floats, limits: Floats, scales: Floats) -> float:
 
 
 @kernel
-def _start(
-    points: Floats,
-    values: Floats,
-    jacobians: Floats,
-    states: Ints,
-    violation: Floats,
-    limits: Floats,
-    scales: Floats,
-    widths: Floats,
-) -> None:
+def _start(batch: _Candidates, region: _Region) -> None:
+    points, values, states, violation, jacobians = batch[:5]
+    limits, widths, scales = region.limits, region.widths, region.scales
     for k in range(len(points)):
         violation[k] = _violation(values[k], limits, scales)
         if holds(points[k], values[k], jacobians[k], limits, widths, AIM):
@@ -135,17 +150,11 @@ def _start(
 
 
 @kernel(allocates=True)
-def _propose(
-    points: Floats,
-    values: Floats,
-    jacobians: Floats,
-    states: Ints,
-    damping: Floats,
-    limits: Floats,
-    box: Floats,
-    reach: Floats,
-) -> tuple[Ints, Floats]:
+def _propose(batch: _Candidates, region: _Region) -> tuple[Ints, Floats]:
     """The moving candidates, and where their next steps end."""
+    points, values, states = batch[:3]
+    jacobians, damping = batch.jacobians, batch.damping
+    limits, box, reach = region.limits, region.box, region.reach
     rows, moved, count = np.empty(len(points), np.int64), np.empty_like(points), 0
     step = np.empty(points.shape[1])
     for k in range(len(points)):
@@ -164,23 +173,12 @@ def _propose(
 
 
 @kernel
-def _judge(
-    points: Floats,
-    values: Floats,
-    jacobians: Floats,
-    states: Ints,
-    violation: Floats,
-    fresh: Bools,
-    damping: Floats,
-    limits: Floats,
-    scales: Floats,
-    widths: Floats,
-    reach: Floats,
-    rows: Ints,
-    moved: Floats,
-    new_values: Floats,
+def _accept(
+    batch: _Candidates, region: _Region, rows: Ints, moved: Floats, new_values: Floats
 ) -> None:
     """Keep the steps that lower the violation, and decide how each candidate goes on."""
+    points, values, states, violation, jacobians, fresh, damping = batch
+    limits, _, widths, reach, scales = region
     for row, k in enumerate(rows):
         before, after = violation[k], _violation(new_values[row], limits, scales)
         feasible = holds(moved[row], new_values[row], jacobians[k], limits, widths, AIM)

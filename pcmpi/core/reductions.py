@@ -25,11 +25,3 @@ def lowest_index(values: Floats) -> int:
     for i in range(len(values)):
         index = min(index, i if values[i] == lowest else len(values))
     return index
-
-
-@kernel(inline=True)
-def count_less(values: Floats, others: Floats) -> int:
-    count = 0
-    for i in range(len(values)):
-        count += values[i] < others[i]
-    return count

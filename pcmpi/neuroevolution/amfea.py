@@ -167,21 +167,17 @@ class AMFEA(Learner):
         helpers = skills[mates]
         whole = self.settings.transfer == "mfea"
         draws = rng.random((len(parents), 1 if whole else self.space.slots))
-        crossed = (draws < self.transfer_rates()[skills, helpers]) & self._transferable[
-            skills, helpers
-        ]
+        crossed = draws < self.transfer_rates()[skills, helpers]
+        crossed = crossed & self._transferable[skills, helpers]
         crossed |= (helpers == skills)[:, None] & self.space.uses[skills]
         # A child may take either parent's task, so half are on the side of the other parent.
         imitates = rng.random((len(parents), 1)) < 0.5
-        near, far = (
-            np.where(imitates, parents[mates], parents),
-            np.where(imitates, parents, parents[mates]),
-        )
+        near = np.where(imitates, parents[mates], parents)
+        far = np.where(imitates, parents, parents[mates])
         blended = simulated_binary(near, far, self.hyperparameters["crossover_index"], rng)
         children = np.where(crossed[:, self.space.slot_of], blended, parents)
-        mutants = (
-            whole | ~crossed.any(axis=1) | (rng.random(len(parents)) < self.settings.also_mutate)
-        )
+        drawn = rng.random(len(parents)) < self.settings.also_mutate
+        mutants = whole | ~crossed.any(axis=1) | drawn
         children[mutants] = mutated(children[mutants], self.settings, self.hyperparameters, rng)
         return Brood(children, helpers, crossed)
 

@@ -129,19 +129,16 @@ class AML(AMFEA):
         """Parents and children are ranked on each of the group's tasks, and the best sums stay."""
         parents, rng = self.meta[group], self.context.rng("meta", group, *when)
         everyone = _with_children(parents, self.settings, self.hyperparameters, rng)
-        stack, seeds = (
-            self.space.policies(0, everyone),
-            self.context.seeds("meta", group, *when, runs=self.settings.runs),
-        )
+        stack = self.space.policies(0, everyone)
+        seeds = self.context.seeds("meta", group, *when, runs=self.settings.runs)
         with self.context.stopwatch("collect"):
             results = [
                 self.evaluate(k, stack, seeds)
                 for k in np.flatnonzero(self.groups == group).tolist()
             ]
         places = 1 - share_beaten(*np.transpose(results))
-        parents[:] = everyone[
-            np.lexsort((places.std(axis=1), places.sum(axis=1).round(9)))[: len(parents)]
-        ]
+        order = np.lexsort((places.std(axis=1), places.sum(axis=1).round(9)))
+        parents[:] = everyone[order[: len(parents)]]
 
     def _ensemble(self) -> Neural:
         """Until there is a group, the experts are the tasks' own champions."""
@@ -186,14 +183,12 @@ def few_shot(settings: AMLSettings, ensemble: Neural, score: Scorer, context: Co
     """A new policy for the new task, evolved for a few generations from the experts."""
     experts, rng = experts_of(ensemble), context.rng("few shot")
     middle = {name: (limits.low + limits.high) / 2 for name, limits in settings.space.items()}
-    parents = np.resize(
-        experts.weights, (max(settings.population, len(experts)), experts.weights.shape[1])
-    ).astype(float)
+    size = max(settings.population, len(experts))
+    parents = np.resize(experts.weights, (size, experts.weights.shape[1])).astype(float)
     for generation in range(settings.adaptation_generations):
         everyone = _with_children(parents, settings, middle, rng)
         stack = Neural(experts.architecture, everyone.astype(np.float32))
         scores = score(stack, context.seeds("few shot", generation, runs=settings.runs))
-        parents = everyone[
-            np.lexsort(fitness_of(scores, settings.statistic).T[::-1])[: len(parents)]
-        ]
+        order = np.lexsort(fitness_of(scores, settings.statistic).T[::-1])
+        parents = everyone[order[: len(parents)]]
     return Neural(experts.architecture, parents[0].astype(np.float32))

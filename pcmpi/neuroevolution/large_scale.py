@@ -33,21 +33,16 @@ def shade(
         values = draw_around(memory, rng.integers(2**63, size=1, dtype=np.uint64), generation)
         weight, crossover = values[:, 0, :, None]
         leaders = population[rng.choice(np.argsort(costs)[: max(2, size // 5)], size)]
-        plus, minus = (
-            rng.permutation(population),
-            rng.choice(np.vstack([population, archive]), size),
-        )
+        plus = rng.permutation(population)
+        minus = rng.choice(np.vstack([population, archive]), size)
         crosses = rng.random(population.shape) < crossover
         crosses[np.arange(size), rng.integers(variables, size=size)] = True
         trials = population + crosses * weight * (leaders - population + plus - minus)
         gains = costs - (trial_costs := objective(trials))
         remember_successes(values, gains[None], memory, slot)
         kept = gains >= 0
-        archive[kept], population[kept], costs[kept] = (
-            population[kept],
-            trials[kept],
-            trial_costs[kept],
-        )
+        archive[kept] = population[kept]
+        population[kept], costs[kept] = trials[kept], trial_costs[kept]
 
 
 def multiple_trajectory_search(

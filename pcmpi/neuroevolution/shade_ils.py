@@ -70,17 +70,7 @@ class ShadeILS(Learner):
         self.stalls = np.zeros(1, np.int64)
 
     def state(self) -> NamedArrays:
-        names = (
-            "best",
-            "population",
-            "steps",
-            "memory",
-            "slot",
-            "layer_gains",
-            "search_gains",
-            "stalls",
-        )
-        return {name: getattr(self, name) for name in names}
+        return {name: array for name, array in vars(self).items() if isinstance(array, np.ndarray)}
 
     def trial(self, number: int) -> Scores:
         return self.context.trial(self._policies(self.best), number, self.settings.trial_runs)
@@ -97,11 +87,8 @@ class ShadeILS(Learner):
             self.stalls[0] = 0 if gain >= _STALL_GAIN else self.stalls[0] + 1
             if self.stalls[0] >= _STALLS_TO_RESTART:
                 self.population[:] = self._around_best(rng)
-                self.steps[:], self.search_gains[:], self.stalls[:] = (
-                    self.settings.spread,
-                    np.inf,
-                    0,
-                )
+                self.steps[:] = self.settings.spread
+                self.search_gains[:], self.stalls[:] = np.inf, 0
         return Epoch([self._policies(self.best)])
 
     def layer_for(self, epoch: int, turn: int, rng: np.random.Generator) -> int | None:

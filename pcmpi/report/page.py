@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 import pandas as pd
 
 from pcmpi.analysis import comparisons
@@ -68,13 +69,7 @@ def _answer(study: Study, pairs: pd.DataFrame) -> Iterable[str]:
     else:
         for baseline, counts in comparisons.tally(selected).groupby("against", sort=False):
             wins, ties, losses, missing = counts[["wins", "ties", "losses", "missing"]].sum()
-            side = (
-                "is ahead of"
-                if wins > losses
-                else "is behind"
-                if wins < losses
-                else "is level with"
-            )
+            side = ("is behind", "is level with", "is ahead of")[1 + np.sign(wins - losses)]
             yield (
                 f"The learned controller {side} {baseline}: it wins {wins}, ties {ties} and loses "
                 f"{losses} of {wins + ties + losses} scenarios"

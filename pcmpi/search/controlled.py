@@ -14,7 +14,7 @@ from pcmpi.core.protocols import Controller
 from pcmpi.core.seeds import derive
 from pcmpi.core.spaces import Box, Space
 from pcmpi.search.setup import Setup
-from pcmpi.search.stepper import Search
+from pcmpi.search.stepper import REACHED, Search
 
 _PRECISION, _COARSE_PRECISION = 1e-13, 1e-9
 """A population has converged when its costs agree to this share, and its extent is small."""
@@ -79,13 +79,13 @@ class ControlledSearch:
 
     def best(self) -> tuple[Floats, Floats, Array]:
         """By run: the lowest cost, the evaluations that it took, and its candidate."""
-        search = self.view
+        search, reached = self.view, self.view.trace[:, REACHED]
         if self._earlier is None:
-            return search.best, search.reached, search.best_position
+            return search.best, reached, search.best_position
         if not search.best[0] < self._earlier[0][0]:
             return self._earlier
         was_solved = self._earlier[0][0] <= self._target
-        reached = self._earlier[1] if was_solved else self._spent + search.reached
+        reached = self._earlier[1] if was_solved else self._spent + reached
         return search.best, reached, search.best_position
 
     def ask(self) -> Array:

@@ -1,6 +1,5 @@
-"""Rewards, computed for whole episodes at once."""
+"""Rewards. Each maps whole episodes to an array of shape (episode, decision)."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,10 +29,6 @@ class Episodes:
     reached: Floats
     task: Ints
     sign: Floats
-
-
-Reward = Callable[[Episodes], Floats]
-"""Gives (episode, decision)."""
 
 
 def log_ratio(episodes: Episodes) -> Floats:

@@ -6,7 +6,7 @@ from pcmpi.core.arrays import Array, Floats, Keys
 from pcmpi.core.errors import InputError
 from pcmpi.core.kernel import kernel
 from pcmpi.core.random import ALGORITHM_STREAM, bits, streams
-from pcmpi.core.reductions import count_less, extremes, lowest_index
+from pcmpi.core.reductions import extremes, lowest_index
 from pcmpi.core.registry import BUILT_IN
 from pcmpi.core.spaces import Space
 from pcmpi.core.view import View
@@ -57,11 +57,6 @@ class Search(View):
     def best(self) -> Floats:
         """(run,): the lowest cost ever told."""
         return self.trace[:, BEST]
-
-    @property
-    def reached(self) -> Floats:
-        """(run,): evaluations spent when the best cost, or else the target, was reached."""
-        return self.trace[:, REACHED]
 
     def ask(self, parameters: Floats | None = None) -> Array:
         """Candidates of shape (run, individual, dimension), valid until the next ``ask``."""
@@ -159,11 +154,12 @@ def _record(
 def _close_iteration(costs: Floats, progress: float, gains: Floats, trace: Floats) -> None:
     """Turn ``gains`` from the earlier costs into gains, and update the running statistics."""
     for run in range(len(costs)):
-        success = count_less(costs[run], gains[run]) / costs.shape[1]
+        successes = 0
         for i in range(costs.shape[1]):
+            successes += costs[run, i] < gains[run, i]
             gain = gains[run, i] - costs[run, i]
             gains[run, i] = gain if abs(gain) < np.inf else 0.0
-        improved = trace[run, IMPROVED]
+        success, improved = successes / costs.shape[1], trace[run, IMPROVED]
         for k in range(HISTORY - 1, 0, -1):
             trace[run, SUCCESSES + k] = trace[run, SUCCESSES + k - 1]
             trace[run, IMPROVEMENTS + k] = trace[run, IMPROVEMENTS + k - 1]

@@ -60,9 +60,7 @@ def _usual_qos(allowed: str) -> str:
 
 def _table(columns: str, *what: str) -> list[dict[str, str]]:
     command = ("sacctmgr", "--noheader", "--parsable2", "show", *what, f"format={columns}")
-    lines, names = (
-        commands.slurm(*command, timeout=_TIMEOUT_SECONDS).splitlines(),
-        columns.split(","),
-    )
+    lines = commands.slurm(*command, timeout=_TIMEOUT_SECONDS).splitlines()
+    names = columns.split(",")
     rows = (line.split("|") for line in lines)
     return [dict(zip(names, row, strict=True)) for row in rows if len(row) == len(names)]

@@ -40,28 +40,25 @@ class FirstProfile:
 
     def settle_by_trying(self, attempt: Callable[[Site], str]) -> str:
         """Find a way to ask for memory that sbatch takes, and a plugin that joins the ranks."""
-        refusals: list[InputError] = []
-        failures: list[InputError] = []
+        errors: list[InputError] = []
         for nodes in dict.fromkeys([min(self._nodes, 2), 1]):
-            for memory in dict.fromkeys([self.values.get("memory", "node"), "cpu", "none"]):
-                for plugin in self._plugins:
-                    found = {"memory": memory, "mpi": plugin}
-                    spread = {"resources": {"train": {"nodes": nodes}}}
-                    try:
-                        outcome = attempt(Site.model_validate(self.values | found | spread))
-                    except RefusedError as error:
-                        refusals.append(error)
-                        break
-                    except FailedError as error:
-                        failures.append(error)
-                        continue
-                    self.values |= found
-                    if nodes == 1:
-                        self.unknown.append("Whether MPI works between nodes; one was tried.")
-                    return outcome
-                else:
-                    break
-        raise (failures or refusals)[0]
+            memories = list(dict.fromkeys([self.values.get("memory", "node"), "cpu", "none"]))
+            plugins = list(self._plugins)
+            while memories and plugins:
+                found = {"memory": memories[0], "mpi": plugins[0]}
+                spread = {"resources": {"train": {"nodes": nodes}}}
+                try:
+                    outcome = attempt(Site.model_validate(self.values | found | spread))
+                except (RefusedError, FailedError) as error:
+                    errors.append(error)
+                    (memories if isinstance(error, RefusedError) else plugins).pop(0)
+                    continue
+                self.values |= found
+                if nodes == 1:
+                    self.unknown.append("Whether MPI works between nodes; one was tried.")
+                return outcome
+        # A job that ran and failed says more than one that was refused.
+        raise min(errors, key=lambda error: isinstance(error, RefusedError))
 
     def text(self) -> str:
         notes = "".join(
