@@ -16,7 +16,7 @@ from pcmpi.core.spaces import Tours
 LEAST_EVAPORATION = 1e-3
 """Keeps the upper pheromone limit finite when nothing evaporates."""
 _FAINTEST = -80.0
-"""The log of the least attraction, beside the greatest, that a float32 can work with."""
+"""The log of the least attraction, relative to the greatest, that a float32 can represent."""
 
 
 class AntColony(Algorithm):
@@ -135,7 +135,7 @@ def _weigh(
     rates: Singles,
     delays: Singles,
 ) -> None:
-    """Each edge's attraction, and its reciprocal."""
+    """Write each edge's attraction to ``rates``, and its reciprocal to ``delays``."""
     row = np.empty(trails.shape[1])
     for city in range(len(trails)):
         scent, near = trails[city], nearness[city]
@@ -149,11 +149,11 @@ def _weigh(
 
 @kernel(allocates=True)
 def _walk(rates: Singles, delays: Singles, key: Key, tours: Array) -> None:
-    """Build the tours by races, which need no running sums and no random number per step.
+    """Build tours by exponential clocks, which need no running sums and no random number a step.
 
     Every unvisited city holds an exponentially distributed amount, which drains at its attraction
     from the ant's city. The first to empty is next, with exactly the probability of Eq. 2.12. The
-    distribution has no memory, so what is left of the others serves for the following race.
+    distribution has no memory, so what is left of the others serves for the following step.
     """
     ants, cities = tours.shape
     padded = rates.shape[1]
@@ -175,7 +175,7 @@ def _walk(rates: Singles, delays: Singles, key: Key, tours: Array) -> None:
         city_bits = np.uint32(2 * city_bits + 1)
     elapsed = np.zeros(ants, np.float32)
     for step in range(1, cities):
-        # Ants take turns, so that the processor overlaps their races.
+        # Ants take turns, so that the processor overlaps their steps.
         for ant in range(ants):
             here, before = np.uint32(tours[ant, step - 1]), np.uint32(tours[ant, max(step - 2, 0)])
             first, time = np.uint32(0xFFFFFFFF), elapsed[ant]

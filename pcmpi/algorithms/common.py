@@ -63,7 +63,7 @@ def index_below(share: float, limit: int) -> int:
 
 @kernel(inline=True)
 def skipping(index: int, taken: int) -> int:
-    """Step an index that was drawn from one choice fewer past the one that is taken."""
+    """Map an index drawn from n - 1 choices to the n choices other than ``taken``."""
     return index + (index >= taken)
 
 

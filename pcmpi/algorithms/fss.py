@@ -120,7 +120,7 @@ def _feed(
     drifts: Floats,
     gained: Bools,
 ) -> None:
-    """Keep the moves that paid, feed their fish (Eq. 2.15) and find the common drift (Eq. 2.16)."""
+    """Keep improving moves, update the weights (Eq. 2.15) and find the drift (Eq. 2.16)."""
     runs, dimension, population = places.shape
     food = np.empty(population)
     for run in range(runs):

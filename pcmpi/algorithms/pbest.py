@@ -120,7 +120,7 @@ def _drop_worst(members: Floats, costs: Floats, wanted: int) -> None:
 
 @kernel(inline=True)
 def _order(costs: Floats, order: Array) -> None:
-    """Best first. Counting vectorises, and beats sorting at these sizes."""
+    """Write the indices from best to worst. Counting vectorises, and beats sorting here."""
     for i in range(len(costs)):
         cost, ahead = costs[i], 0
         for j in range(len(costs)):
@@ -138,7 +138,8 @@ def _draw_controls(values: Floats, memory: Floats, key: Key, size: int, draws: F
         remembered = np.uint32(index_below(slot, _SLOTS))
         draws[0, i], draws[1, i] = memory[0, remembered], memory[1, remembered]
     for i in range(size):
-        # Cheap stand-ins: one has Cauchy's tails and quartiles, the other a normal's variance.
+        # F's noise is a rational function with Cauchy's tails and quartiles, and CR's is triangular
+        # with a variance of 1. Both are much cheaper than the exact distributions.
         signed = 1.998 * uniform(key, size + i) - 0.999
         heavy = signed * (1.727 - 0.454 * abs(signed)) / (1.0 - signed * signed)
         u, v = uniform_pair(key, 2 * size + i)
@@ -199,7 +200,7 @@ def _breed(
 
 @kernel(sums=True)
 def _weighted_means(gains: Floats, unit: float, draws: Floats) -> tuple[float, float, float, float]:
-    """By gain: Lehmer's mean of F, the mean of CR, and how far each mean is above the plain one."""
+    """Weighted by gain: F's Lehmer mean, CR's mean, and each mean's lead over the plain one."""
     mass = f = ff = cr = plain_f = plain_cr = 0.0
     for i in range(len(gains)):
         share = gains[i] / unit
@@ -228,6 +229,7 @@ def _learn(
             f, cr, f_lead, cr_lead = _weighted_means(gains, most, draws[run])
             memory[run, 0, slot] = 0.5 * (memory[run, 0, slot] + f)
             memory[run, 1, slot] = 0.5 * (memory[run, 1, slot] + cr)
+            # The summaries are moving averages, centred at 0.6 for F and CR and scaled to about 1.
             for k, value in enumerate((4 * f - 2.4, 3 * cr - 1.8, 10 * f_lead, 10 * cr_lead)):
                 summaries[run, k] += 0.1 * (value - summaries[run, k])
 

@@ -1,4 +1,4 @@
-"""What a controller's name in the results says about it."""
+"""The meaning of controllers' names in the results."""
 
 from collections.abc import Iterable
 

@@ -23,7 +23,7 @@ class RankSum(NamedTuple):
 
 
 def ranks(values: ArrayLike, tolerance: float = TOLERANCE) -> Floats:
-    """From 1. Values within the tolerance of the least of their group share its mean rank."""
+    """Ranks from 1. Values within the tolerance of the least of their group share its mean rank."""
     merged = np.array(values, float)
     least = -np.inf
     for place in np.argsort(merged):
@@ -90,11 +90,11 @@ class Friedman(NamedTuple):
     mean_ranks: Floats
     p_value: float
     critical_difference: float
-    """Nemenyi's: mean ranks that are further apart differ significantly."""
+    """Nemenyi's critical difference: mean ranks that are further apart differ significantly."""
 
 
 def friedman(costs: Floats) -> Friedman:
-    """Of (problem, controller) costs (Demsar, 2006)."""
+    """Friedman's test of (problem, controller) costs, as in Demsar (2006)."""
     problems, controllers = costs.shape
     places = np.array([ranks(row) for row in costs])
     quantile = stats.studentized_range.ppf(1 - LEVEL, controllers, np.inf) / math.sqrt(2)

@@ -17,9 +17,9 @@ _EVALUATIONS_PER_VARIABLE = 3000
 """The budget where none is given."""
 _SCIPY_POPSIZE = 15
 _FEWEST_PACED = 20
-"""A search cannot converge in fewer generations, so it runs them at the default search's pace."""
+"""A ``maxiter`` below this cuts the default search short, since no schedule converges in it."""
 _BUNCHED = 0.25
-"""The survivors of a search lie within this share of each range, and count as their first."""
+"""A few ``init`` points within this share of each range are treated as a single point."""
 _DESIGNS = {"latinhypercube": "LatinHypercube", "sobol": "Sobol", "halton": "Halton", "random": ""}
 
 
@@ -60,7 +60,7 @@ def plan(
     usual = setup.population_in(box)
     size = min(usual, evaluations if limit else scipys_size) if popsize is None else scipys_size
 
-    # Whichever limit comes first sets the pace.
+    # The parameter schedule is spread over whichever limit comes first.
     generations = 0 if maxiter is None else whole_number("maxiter", maxiter, 0)
     batches = 1 + generations * setup.description.rounds
     by_generations = maxiter is not None and (

@@ -1,4 +1,4 @@
-"""A last, local search from the best point, within a fixed number of evaluations."""
+"""A final local search from the best point, within a fixed number of evaluations."""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -14,7 +14,7 @@ from pcmpi.core.arrays import Bools, Floats, Ints
 from pcmpi.core.kernel import kernel
 
 AIM, TOLERANCE = 1e-12, 1e-7
-"""Repair aims for the first share of an equality's own scale. If it stalls, the second will do."""
+"""Relative tolerances of an equality: repair aims for the first, and accepts the second."""
 _STEPS = 50
 _JACOBIAN_FLOATS = 20_000_000
 _CALLS_PER_CANDIDATE = 10

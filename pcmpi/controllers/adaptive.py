@@ -1,4 +1,4 @@
-"""The best-known rules for DE's F and CR, which give every individual values of its own."""
+"""jDE's and SHADE's rules for DE's F and CR, which give every individual its own values."""
 
 from collections.abc import Sequence
 

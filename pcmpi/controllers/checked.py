@@ -10,7 +10,7 @@ from pcmpi.core.protocols import Controller
 from pcmpi.core.view import View
 
 _FURTHEST = 1e6
-"""A value may leave its range, but one this many times as large has diverged."""
+"""A value may leave its range, but one that exceeds it by this factor counts as diverged."""
 
 
 def checked(controller: Any) -> Controller:

@@ -23,7 +23,7 @@ def tilted(actions: Singles, tilts: tuple[Tilt, ...], costs: Floats, ranges: Flo
 
 @kernel(inline=True)
 def _odds(action: float) -> float:
-    """Of the lower end of a range against the upper. This is exp(-2 artanh(action))."""
+    """The odds (1 - s) / s of the share s of its range that an action stands for."""
     # A diverged network gives NaN, which must not reach an algorithm.
     bounded = min(max(action, -_SATURATED), _SATURATED) if abs(action) <= 1.0 else 0.0
     return (1.0 - bounded) / (1.0 + bounded)
@@ -31,7 +31,7 @@ def _odds(action: float) -> float:
 
 @kernel(inline=True)
 def _powers(base: float, powers: Floats) -> None:
-    """With exponents evenly spaced from -1 to 1."""
+    """Write the powers of ``base`` for exponents evenly spaced from -1 to 1."""
     value, ratio = 1.0 / base, base ** (2.0 / max(len(powers) - 1, 1))
     for i in range(len(powers)):
         powers[i] = value

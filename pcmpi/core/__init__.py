@@ -1,1 +1,1 @@
-"""Protocols, records, keyed random numbers and the compiler's one entrance."""
+"""Protocols, records, keyed random numbers, ranking, and the compilation of kernels."""

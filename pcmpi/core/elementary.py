@@ -1,4 +1,4 @@
-"""Elementary functions on lanes, without branches and good to about 1e-15."""
+"""Elementary functions on SIMD vectors, without branches and accurate to about 1e-15."""
 
 import math
 
@@ -41,7 +41,7 @@ def sin(x: Lanes) -> Lanes:
 
 @kernel(inline=True)
 def exp(x: Lanes) -> Lanes:
-    """For x below 600."""
+    """Valid for x below 600."""
     doublings = nearest(x * (1 / _LN2))
     # Scaling in two steps lets results fall gradually through the denormals.
     value = _polynomial(_EXPONENTIAL, x - doublings * _LN2) * power_of_two(doublings + 64.0)
@@ -50,7 +50,7 @@ def exp(x: Lanes) -> Lanes:
 
 @kernel(inline=True)
 def log(x: Lanes) -> Lanes:
-    """For finite x. Arguments under 1e-300 count as 1e-300."""
+    """Valid for finite x. Arguments under 1e-300 count as 1e-300."""
     positive = if_less(x, 1e-300, 1e-300, x)
     doublings = exponent(positive * math.sqrt(2))
     mantissa = positive * power_of_two(0.0 - doublings)

@@ -27,7 +27,7 @@ def require_choice(option: str, value: str, choices: Sequence[str]) -> None:
 
 
 def whole_number(name: str, value: float, least: int) -> int:
-    """A user's count, which may be written like 1e5."""
+    """Validate a count that a user gave. A whole float, such as 1e5, is accepted."""
     if not (isinstance(value, numbers.Real) and value >= least and float(value).is_integer()):
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)

@@ -1,4 +1,4 @@
-"""The one way into numba.
+"""The decorator that compiles all of pcmpi's numerical code with numba.
 
 A kernel treats each run of a batch by itself and calls no BLAS, so a run's result never depends on
 the batch around it. An array that it writes may not overlap another of its arguments. No flag lets

@@ -1,6 +1,6 @@
-"""A numba type that holds one float64 for each of ``WIDTH`` candidates.
+"""A SIMD vector for numba, with one float64 lane for each of ``WIDTH`` candidates.
 
-A formula written on lanes is vector code by construction, on any CPU, and gives every lane the same
+A formula written on lanes compiles to SIMD instructions on any CPU, and gives every lane the same
 operations. Lanes mix freely with plain numbers. All of this works only inside kernels.
 """
 

@@ -29,7 +29,7 @@ def process_count(workers: int) -> int:
 
 
 def child_environment() -> dict[str, str]:
-    """For a process that uses one thread and can import whatever this one can."""
+    """The variables for a child process that uses one thread and has this one's import path."""
     path = os.pathsep.join(filter(None, sys.path))
     return os.environ | ONE_THREAD | {"PYTHONPATH": path, CHILD_VARIABLE: "1"}
 

@@ -31,9 +31,9 @@ class Architecture:
     interval: int
     """Iterations for which each decision holds."""
     experts: int = 1
-    """With several, each network's weights are followed by its share of the blended action."""
+    """In an ensemble, each network's weights are followed by its share of the blended action."""
     tilts: tuple[Tilt, ...] = ()
-    """For each, one more output a parameter says how its value changes along that order."""
+    """Each adds one output per parameter: the slope of its value along that order."""
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -45,7 +45,7 @@ class Architecture:
         return network if self.experts == 1 else self.experts * (network + 1)
 
     def require_state(self, source: str = "the policy") -> None:
-        """A policy may come from a stranger's file, so it may not choose what gets imported."""
+        """Refuse a state that is not loaded: an untrusted policy file must not cause an import."""
         if not _is_loaded(self.state):
             raise InputError(
                 f"{source} uses the state {self.state}; import its module first, or name that "

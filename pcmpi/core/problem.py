@@ -1,4 +1,4 @@
-"""What every problem offers."""
+"""The base class of all problems."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

@@ -24,7 +24,7 @@ def bits(key: Key, index: int) -> Key:
 
 @kernel(inline=True)
 def fill_bits(key: Key, first: int, words: Keys) -> None:
-    """``bits`` from index ``first`` on. In a loop of their own they take half the time."""
+    """Write ``bits`` for the indices from ``first`` on. A loop of their own makes them faster."""
     counter = key + np.uint64(first) * _GOLDEN_GAMMA
     for k in range(len(words)):
         counter += _GOLDEN_GAMMA
@@ -51,7 +51,7 @@ def as_uniform(word: Key) -> float:
 
 @kernel(inline=True)
 def uniform_pair(key: Key, index: int) -> tuple[float, float]:
-    """Two independent uniforms in [0, 1), of 31 bits each, for the price of one."""
+    """Two independent uniforms in [0, 1), of 31 bits each, from one draw."""
     return as_pair(bits(key, index))
 
 

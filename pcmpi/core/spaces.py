@@ -1,4 +1,4 @@
-"""What an algorithm may know of a problem: where its candidates live."""
+"""Search spaces, which are all that an algorithm knows of a problem."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class Box:
         return len(self.lower)
 
     def checked(self, candidates: Array) -> Array:
-        """Users' candidates in this space's own type."""
+        """Validate a user's candidates, and convert them to this space's dtype."""
         return candidates.astype(np.float64, copy=False)
 
     def extent(self, points: Floats) -> float:
@@ -54,7 +54,7 @@ class Bits:
     dimension: int
 
     def checked(self, candidates: Array) -> Array:
-        """Users' candidates in this space's own type."""
+        """Validate a user's candidates, and convert them to this space's dtype."""
         if not ((candidates == 0) | (candidates == 1)).all():
             raise InputError("a bit string may hold only 0 and 1")
         return candidates.astype(np.uint8, copy=False)
@@ -71,7 +71,7 @@ class Tours:
         return len(self.distances)
 
     def checked(self, candidates: Array) -> Array:
-        """Users' candidates in this space's own type."""
+        """Validate a user's candidates, and convert them to this space's dtype."""
         if (np.sort(candidates) != np.arange(self.dimension)).any():
             raise InputError(f"a tour must hold each city from 0 to {self.dimension - 1} once")
         return candidates.astype(np.int32, copy=False)

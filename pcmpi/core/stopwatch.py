@@ -1,4 +1,4 @@
-"""Where the time goes."""
+"""Timing the activities of training."""
 
 import time
 from collections import defaultdict

@@ -11,7 +11,7 @@ from pcmpi.core.errors import InputError
 from pcmpi.core.machine import core_count
 from pcmpi.launch.mpiexec import find_mpiexec, run_ranks
 from pcmpi.launch.runner import Runner, task_state
-from pcmpi.launch.status import last_words, require_idle
+from pcmpi.launch.status import likely_cause, require_idle
 from pcmpi.processes.workers import Workers
 from pcmpi.store.plan import StudyTask
 from pcmpi.study import preparation
@@ -77,11 +77,11 @@ def _train(planned: PlannedStudy, tasks: list[StudyTask], cores: int, log: Path)
         cut_short = [key for key, owner in earlier_owners.items() if states[key].owner() != owner]
         deaths.update(cut_short or ["launch"])
         if deaths["launch"] > 1:
-            raise InputError(f"mpiexec failed: {last_words(log)} (see {log})")
+            raise InputError(f"mpiexec failed: {likely_cause(log)} (see {log})")
         for key in cut_short:
             if deaths[key] > 1:
                 states[key].record_failure(
-                    f"its ranks were killed twice: {last_words(log)}", str(log)
+                    f"its ranks were killed twice: {likely_cause(log)}", str(log)
                 )
 
 

@@ -127,5 +127,5 @@ def _rank_script(words: list[str], environment: dict[str, str], group: int) -> s
         for name, value in environment.items()
         if name.isascii() and name.isidentifier()
     ]
-    # The pause lets gforker pass on the rank's last words.
+    # The pause lets gforker pass on the rank's last output.
     return "\n".join([*exports, f"{shlex.join(words)} || {{ sleep 0.2; kill -KILL -{group}; }}\n"])

@@ -48,7 +48,7 @@ def find_scenario(
 
 
 def train_one(planned: PlannedStudy, task: StudyTask) -> bool:
-    """Run by every rank. True on the one that should speak."""
+    """Every rank runs this. It gives True on the rank that should print the result."""
     with Pause() as pause, Workers(task.rl_workers) as workers:
         ranks = world(task.ranks)
         if ranks.rank == 0:

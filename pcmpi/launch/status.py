@@ -1,4 +1,4 @@
-"""Where each task stands, from the study's own files and one look at Slurm's queue."""
+"""Where each task stands, from the study's own files and one query of Slurm's queue."""
 
 import functools
 import re
@@ -42,7 +42,7 @@ class Survey:
         self.queue = self.ledger.queue([*claimants, *also], patience)
         self.placements = self.ledger.placements(self.queue)
         self.snapshot = plan.snapshot()
-        self._last_words = functools.cache(last_words)
+        self._likely_cause = functools.cache(likely_cause)
 
     def state(self, task: StudyTask) -> TaskState:
         return TaskState(self.plan.root, task.key, self.queue.job_runs)
@@ -95,7 +95,7 @@ class Survey:
             return Status(*name, "waiting")
         if place:
             ending = f"ended as {place.listed.state}" if place.listed else "ended"
-            words = self._last_words(*self.ledger.logs(job, place.entry.ranks))
+            words = self._likely_cause(*self.ledger.logs(job, place.entry.ranks))
             cause = f"job {job} {ending} before the task was done: {words}"
             return Status(*name, "failed", job=job, cause=cause, log=log)
         if owner:
@@ -108,7 +108,7 @@ def require_idle(plan: Plan) -> None:
     Survey(plan).require_free(plan.tasks.values())
 
 
-def last_words(*logs: Path) -> str:
+def likely_cause(*logs: Path) -> str:
     """The line that most likely says why these processes ended, from the first log if it can."""
     if not logs[0].is_file():
         return "it left no log"

@@ -44,7 +44,7 @@ class Range(Settings):
 
 @dataclass(frozen=True)
 class Context:
-    """One PBT worker's place in a scenario.
+    """What a learner is given: its tasks, its MPI rank and its source of randomness.
 
     All randomness comes from ``rng`` and ``seeds``, which follow from what they are asked for. So
     a learner has no generator to checkpoint, and resumes exactly.
@@ -112,7 +112,7 @@ class Learner:
         return {}
 
     def close(self) -> None:
-        """Give back what the workers hold for this learner."""
+        """Release the shared memory that the workers hold for this learner."""
 
 
 class Needs(NamedTuple):

@@ -38,13 +38,13 @@ class AMFEASettings(LearnerSettings):
     copies: Count = 1
     """Each task is present this many times. 2 is the paper's twin experiment."""
     population: int = Field(default=12, ge=2, le=10_000)
-    """For each task."""
+    """The individuals for each task."""
     generations: Count = 4
     runs: Runs = 3
     statistic: Literal["median", "mean"] = "median"
     rejudge_every: Count = 4
     scale: Amount = 2.0
-    """Of the first weights, beside the usual ones."""
+    """A factor on the usual random initialisation of the weights."""
     transfer: Literal["adaptive", "never", "always", "mfea"] = "adaptive"
     first_transfer_rate: Share = 0.8
     transfer_limits: tuple[Share, Share] = (0.15, 0.95)
@@ -132,7 +132,7 @@ class AMFEA(Learner):
     def evolve(self, epoch: int) -> None:
         generations = self.settings.generations
         for generation in range(epoch * generations, (epoch + 1) * generations):
-            # Judging the parents again now and then keeps one lucky result from lasting for ever.
+            # Parents are re-evaluated now and then, or one lucky result would survive for ever.
             if generation % self.settings.rejudge_every == 0:
                 self.fitness[:] = self._evaluate_all(self.genomes, "parents", generation)
             with self.context.stopwatch("learn"):
@@ -182,7 +182,7 @@ class AMFEA(Learner):
         return Brood(children, helpers, crossed)
 
     def _adapt(self, brood: Brood, improved: Bools) -> None:
-        """Eq. 4.5."""
+        """Raise the transfer rates of improving children, and lower the others (Eq. 4.5)."""
         settings, pairs = self.settings, (self._skills, brood.helpers)
         np.add.at(self.transfers, pairs, improved & brood.crossed.any(axis=1))
         if settings.transfer == "adaptive":
@@ -202,7 +202,7 @@ class AMFEA(Learner):
 
 
 def fitness_of(scores: Scores, statistic: str) -> Floats:
-    """(member, 2)"""
+    """(member, 2): a statistic of the costs, and the mean evaluations to reach them."""
     return np.column_stack(
         [getattr(np, statistic)(scores.best, axis=1), scores.reached.mean(axis=1)]
     )
@@ -214,7 +214,7 @@ def is_better(one: Floats, other: Floats) -> Bools:
 
 
 def pair_up(count: int, rng: np.random.Generator) -> Ints:
-    """Each one's mate. With an odd count, one is its own."""
+    """Each individual's mate. With an odd count, one individual mates with itself."""
     order = rng.permutation(count)
     mates = np.empty(count, np.int64)
     mates[order] = order[::-1]
@@ -224,6 +224,6 @@ def pair_up(count: int, rng: np.random.Generator) -> Ints:
 def mutated(
     genomes: Floats, settings: AMFEASettings, values: Mapping[str, float], rng: np.random.Generator
 ) -> Floats:
-    """``values`` are the hyperparameters."""
+    """Polynomial mutation, with the chance and the reach from the hyperparameter ``values``."""
     chance, reach = values["mutation_chance"], values["mutation_reach"]
     return polynomial_mutation(genomes, chance, reach, settings.mutation_index, rng)

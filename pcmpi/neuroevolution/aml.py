@@ -72,7 +72,7 @@ class AML(AMFEA):
         return self.context.trial(self._ensemble(), number, self.settings.trial_runs)
 
     def transfer_rates(self) -> Floats:
-        """Eq. 5.1: history counts while a task is unsolved, and likeness of behaviour after."""
+        """Eq. 5.1: blend the learned rates with the CKA affinity, by each task's success rate."""
         trust = self.success[:, None, None]
         blend = (1 - trust) * self.rates + trust * self.affinity[..., None]
         return blend.clip(*self.settings.transfer_limits)

@@ -53,7 +53,7 @@ def multiple_trajectory_search(
     evaluations: int,
     rng: Generator,
 ) -> float:
-    """MTS-LS1: a step down in one variable or half a step up, and smaller steps if neither pays."""
+    """MTS-LS1: try a step down or half a step up in one variable, and halve it if both fail."""
     for variable in np.resize(rng.permutation(len(point)), evaluations // 2):
         trials = np.tile(point, (2, 1))
         trials[:, variable] += steps[variable] * np.array([-1, 0.5])

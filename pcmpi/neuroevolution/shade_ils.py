@@ -30,11 +30,11 @@ class ShadeILSSettings(LearnerSettings):
     schedule: Literal["full", "down", "up", "a-down", "a-up"] = "a-up"
     population: int = Field(default=10, ge=4, le=10_000)
     evaluations: int = Field(default=100, ge=16)
-    """In a turn, half for SHADE and half for the local search."""
+    """The evaluations of a turn: half for SHADE and half for the local search."""
     tasks_per_turn: Count = 8
     runs: Runs = 2
     spread: float = Field(default=0.5, gt=0)
-    """Of a fresh population around the best weights, and the local searches' first step."""
+    """The radius of a fresh population around the best weights, and the first local step."""
     start: str = ""
     """A policy to refine: a policy file, or a scenario's folder in a pool followed by ``#row``."""
 
@@ -104,7 +104,7 @@ class ShadeILS(Learner):
     def _improve(
         self, genes: Ints, objective: large_scale.CostFunction, rng: np.random.Generator
     ) -> float:
-        """Gives the share by which the cost fell."""
+        """Run SHADE and a local search on these genes. Gives the share by which the cost fell."""
         half = self.settings.evaluations // 2
         population, steps = self.population[:, genes], self.steps[genes]
         population[0] = self.best[genes]
@@ -155,7 +155,7 @@ class ShadeILS(Learner):
 
 
 def _standing(costs: Floats, reference: Floats) -> Floats:
-    """In (0, 1): a half at the reference's median, and still telling far costs apart."""
+    """Map costs into (0, 1), with 0.5 at the reference's median and heavy tails."""
     low, middle, high = np.quantile(np.minimum(reference, 1e300), [0.25, 0.5, 0.75])
     distance = np.arcsinh(
         (np.minimum(costs, 1e300) - middle) / (high - low or abs(middle) * 1e-9 or 1e-9)

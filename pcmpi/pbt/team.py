@@ -25,12 +25,12 @@ class Team:
         self.stopwatch = Stopwatch()
 
     def wait(self) -> None:
-        """Until every rank is here."""
+        """A barrier: wait until every rank is here."""
         with self.stopwatch("wait"):
             _finish(self._communicator.Ibarrier())
 
     def gather(self, values: ArrayLike) -> Floats:
-        """Every rank's few numbers, on every rank, with the rank as a new first axis."""
+        """An all-gather of a few numbers, with the MPI rank as a new first axis."""
         mine = np.array(values, float)
         everyones = np.empty((self.size, *mine.shape))
         self.wait()
@@ -49,7 +49,7 @@ class Team:
             )
             incoming = np.empty(sum(sizes) * donor.any(), np.uint8)
             starts = np.zeros(self.size, int)
-            # Polled with naps, a large transfer would crawl.
+            # This call blocks, since polling between sleeps would slow a large transfer.
             self._communicator.Alltoallv(
                 [outgoing, (takers * sum(sizes), starts)], [incoming, (donor * sum(sizes), starts)]
             )

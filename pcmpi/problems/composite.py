@@ -125,7 +125,7 @@ def _evaluate(
     tiles: Floats,
     costs: Floats,
 ) -> None:
-    """Fill tiles with candidates, across the ends of runs, and evaluate each tile at once."""
+    """Pack candidates into SIMD tiles, across the ends of runs, and evaluate each tile at once."""
     _, dimension, population = columns.shape
     x, y, z = tiles[0], tiles[1], tiles[2]
     run = individual = 0

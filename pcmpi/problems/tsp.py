@@ -62,7 +62,7 @@ def salesman(
 
 
 def _shape_of(distances: Floats) -> str:
-    """A name for cities that depends neither on their order nor on TSPLIB's rounding."""
+    """A family name for cities that depends neither on their order nor on TSPLIB's rounding."""
     longest = distances.max() or 1.0
     # Rounding would erase a map whose distances are all small.
     unit = 10.0 ** min(np.floor(np.log10(longest / 9.5)), 0)

@@ -1,4 +1,4 @@
-"""A process group for workers, which takes them and the programs that they start with it."""
+"""A process group that ends the workers, and any programs that they start, with their owner."""
 
 import os
 import resource

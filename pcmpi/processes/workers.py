@@ -75,7 +75,7 @@ class Workers:
         return [worker for worker in range(self.count) if worker not in self._busy]
 
     def cpu_seconds(self) -> float:
-        """What the present workers have used."""
+        """The CPU time that the living workers have used."""
         return sum(sum(psutil.Process(p.pid).cpu_times()[:2]) for p in self._processes)
 
     def submit(self, worker: int, call: Callable[[], Any]) -> None:
@@ -163,7 +163,7 @@ _parent: list[Connection] = []
 
 
 def serve(descriptor: int, group: int) -> None:
-    """A worker's whole life."""
+    """A worker's main loop: receive a call, run it and send the result."""
     become_worker(group)
     pipe = Connection(descriptor)
     # The parent learns of a worker's death when this pipe closes, so no child may keep it open.

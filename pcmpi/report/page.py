@@ -17,7 +17,7 @@ from pcmpi.report.style import rendered, styled
 from pcmpi.store import files
 
 _MOST_ROWS = 1000
-"""Of a table on the page. Its CSV file has them all."""
+"""The most rows of a table on the page. Its CSV file has them all."""
 
 
 def write_report(study: Study) -> list[str]:

@@ -92,7 +92,7 @@ def results(study: Study, algorithm: str, pairs: pd.DataFrame) -> Iterator[Item]
                 draw = partial(result_figures.p_value_map, own)
                 yield item(f"p-{controller}", f"p-values of {controller}", caption, draw)
     costs = comparisons.by_problem(runs, "cost")
-    # Those that saw the problem are no fair rivals.
+    # Controllers that saw the problem are left out of the ranking.
     seen = [name for name in costs if name.endswith(SEEN_IN_TRAINING)]
     costs = costs.drop(
         columns=[*seen, *(n.removesuffix(SEEN_IN_TRAINING) for n in seen)], errors="ignore"

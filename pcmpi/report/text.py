@@ -22,7 +22,7 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
 
 
 def shown(value: object) -> str:
-    """A cell as a reader wants it."""
+    """Format a table's cell for reading."""
     if isinstance(value, float | np.floating):
         if np.isnan(value):
             return "n/a"

@@ -1,1 +1,1 @@
-"""The one step loop, with its state features and rewards."""
+"""The stepper and the control loop around it, with the states and rewards."""

@@ -39,7 +39,7 @@ def log_ratio(episodes: Episodes) -> Floats:
 
 
 def final_rank(episodes: Episodes) -> Floats:
-    """At the last decision, the run's standing among those on its problem, from -1 to 1."""
+    """At the last decision, the run's rank among the runs on its problem, scaled to [-1, 1]."""
     rewards = np.zeros_like(episodes.leaders[:, 1:])
     for task in np.unique(episodes.task):
         same = episodes.task == task

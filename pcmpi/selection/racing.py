@@ -28,14 +28,14 @@ class TuningSettings(Settings):
     most_steps: Count = 100
     survivors: Count = 4
     deviation: Amount = 0.15
-    """Of new configurations around a survivor, as a share of each range."""
+    """The standard deviation of new configurations around a survivor, as a share of each range."""
     shrink: Share = 0.6
     """Multiplies the deviation after each race."""
 
 
 class Incumbent(NamedTuple):
     runs: int
-    """Spent so far."""
+    """The runs that have been spent so far."""
     configuration: Floats
 
 
@@ -43,7 +43,7 @@ def iterated_race(
     run_step: RunStep, parameters: int, settings: TuningSettings, rng: np.random.Generator
 ) -> Iterator[Incumbent]:
     """The leader after each step. The last one is the answer, and the budget is never exceeded."""
-    # A budget too small for the usual field gets a smaller one.
+    # A budget that is too small for the usual number of configurations gets fewer.
     size = max(min(settings.configurations, settings.runs // settings.first_test), 1)
     field = _latin_hypercube(size, parameters, rng)
     spent = step = 0

@@ -38,7 +38,7 @@ class Owner:
     cluster: str = ""
     user: int = field(default_factory=os.getuid)
     origin: str = ""
-    """The study's folder, which tells it from a copy."""
+    """The path of the study's folder, by which a copy of the folder is recognised."""
 
     @classmethod
     def this_process(cls, job: str = "", restarts: int = 0, cluster: str = "") -> "Owner":
@@ -199,7 +199,7 @@ class Claim:
 
     def _beat(self) -> None:
         written = self._owner
-        # Shared file systems are spared: reports thin out as the task grows older.
+        # To spare shared file systems, the heartbeat slows down as the task grows older.
         while not self._released.wait(_pause(time.time() - written.since)):
             if (
                 self._owner.progress != written.progress

@@ -102,7 +102,7 @@ def is_copy(folder: Path, origin: str) -> bool:
 
 
 def checksum(path: Path) -> str:
-    """Of a file's contents. Empty if there is no such file."""
+    """A digest of a file's contents. Empty if there is no such file."""
     if not path.is_file():
         return ""
     with path.open("rb") as file:
@@ -160,7 +160,7 @@ def read(path: Path, kind: str, group: str = "") -> Record:
 
     def load(name: str, item: h5py.HLObject) -> None:
         if isinstance(item, h5py.Dataset):
-            # A stranger's file must not make us read other files, or fill the memory.
+            # An untrusted file must not make us read other files, or fill the memory.
             if item.external or item.is_virtual or item.nbytes > 1000 * path.stat().st_size:
                 raise InputError(f"{path}: {name} is not a plain array")
             is_text = h5py.check_string_dtype(item.dtype)

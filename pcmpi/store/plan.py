@@ -37,7 +37,7 @@ class StudyTask:
     subject
         The scenario that it trains or validates, or the problem that it holds out.
     fingerprint
-        Of the settings that its output depends on.
+        A digest of the settings that its output depends on.
     needs
         Keys of the tasks whose outputs it reads.
     """

@@ -51,7 +51,7 @@ class Scenario:
 
     @property
     def families(self) -> list[str]:
-        """Of every problem that affected its policies or their ancestor."""
+        """The families of every problem that affected its policies or their ancestor."""
         inherited = self.start.training["families"] if self.start else ()
         return sorted(set(inherited).union(*(problem.family_names for problem in self.problems)))
 
@@ -85,7 +85,7 @@ class Design:
         related = _in_families([*own, *extra])
         self.problems, self._extra_problems = related[: len(own)], related[len(own) :]
         self.seed = derive(study.seed, replicate)
-        """For training, validation and tuning. Replicates share their test seeds."""
+        """The seed of training, validation and tuning. Replicates share their test seeds."""
 
     @cached_property
     def conditions(self) -> dict[str, Any]:
@@ -104,7 +104,7 @@ class Design:
     @cached_property
     def controllers(self) -> list[str]:
         unfit = set() if are_f_and_cr(self.parameters) else {"jde", "shade"}
-        # Where no policy can be tested blind, the study still has a result to show.
+        # Where no policy can be tested on an unseen problem, the study still has a result to show.
         names = dict.fromkeys([*self.study.controllers, *["specialist"] * (not self.held_out())])
         return [name for name in names if name not in {"selected", "best", *unfit}]
 
@@ -119,7 +119,7 @@ class Design:
         return {name: (short, families_seen(name, self.algorithm)) for name, short in names}
 
     def held_out(self, learner: str | None = None) -> list[Problem]:
-        """The problems for which a policy, of this learner or of any, can be selected blind."""
+        """The problems for which a policy, of this learner or of any, can be selected unseen."""
         trained = [set(s.families) for s in self.scenarios.values() if learner in (None, s.learner)]
         own_count = self.study.validation.own_problems
 

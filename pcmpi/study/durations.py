@@ -24,11 +24,11 @@ from pcmpi.tasks.search import task_for
 _SAMPLE_SECONDS = 0.005
 _SAMPLED_PROBLEMS = 32
 _TIMING_SECONDS = 3.0
-"""For each algorithm and kind of policy. Once it is spent, other problems get the mean so far."""
+"""The time for timing each algorithm and kind of policy. Later problems get the mean so far."""
 _SLOW_EVALUATION_SECONDS = 1e-4
-"""Beyond this the objective is all that counts, and a whole population would take too long."""
+"""A slower objective dominates the time, so a few points are timed in place of a population."""
 _TASK_SECONDS, _REPORT_SECONDS = 0.3, 8.0
-"""Reading and writing a task's files; the figures of one algorithm."""
+"""The time to read and write a task's files, and to draw one algorithm's figures."""
 _USUAL_BATCH = 30
 
 
@@ -81,7 +81,7 @@ class Durations:
         study, validation, scenarios = design.study, design.study.validation, design.scenarios
         learners = {scenario.learner: scenario for scenario in scenarios.values()}
         selections = 1 + len(learners) * (len(learners) > 1)
-        # Held-out problems share most of their leaders, and a problem's contests their rivals.
+        # Held-out problems share most of their leaders, and the choices on a problem their rivals.
         leaders = validation.shortlist * (2 * selections + 1) + validation.rivals * selections
         compared = min(leaders, sum(map(design.pool_size, scenarios.values())))
         runs = compared * validation.shortlist_runs
@@ -109,7 +109,7 @@ class Durations:
 
 
 def _run_seconds(task: Task, controller: Controller) -> tuple[float, float]:
-    """Of a whole run, and of finding that out. First calls load kernels, so they are not timed."""
+    """The seconds of a whole run, and those spent timing it. First calls load kernels, untimed."""
     setup, problem = task.setup, task.problem
     if (points := probe_points(problem.space)) is not None:
         population = setup.population_in(problem.space)

@@ -111,7 +111,7 @@ def variants_of(study: StudySettings) -> Iterator[tuple[Variant, StudySettings]]
 def _tasks(design: Design) -> list[StudyTask]:
     study, algorithm = design.study, slug(design.algorithm)
     problems = [(p.name, p.fingerprint) for p in design.problems]
-    # What is held out together, and below what a baseline has seen, count only where there is any.
+    # Shared families, and the labels below, enter fingerprints only in studies that have any.
     firsts = [(p.name, design.families[p.family].name) for p in design.problems]
     relatives = [pair for pair in firsts if pair[0] != pair[1]]
     shared = (design.conditions, design.seed, problems, *relatives)

@@ -23,7 +23,7 @@ from pcmpi.tasks.outcomes import CURVE_POINTS
 from pcmpi.tasks.search import task_for
 
 _FILE_BYTES = 30_000
-"""What an HDF5 file takes besides its arrays."""
+"""The size of an HDF5 file without its arrays."""
 _RANK_BYTES = 32e9
 
 

@@ -1,4 +1,4 @@
-"""Short, seeded trials of a study's parts, whose results show whether a part has changed."""
+"""Probes: short, seeded runs of a study's parts, whose results show whether a part has changed."""
 
 import hashlib
 import os
@@ -31,7 +31,7 @@ _SYSTEM_FOLDERS = ("/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/usr/lib", 
 
 @dataclass(frozen=True)
 class Probe:
-    """What a trial found.
+    """What a probe found.
 
     Attributes
     ----------
@@ -98,7 +98,7 @@ def of_search(setup: Setup, controller: str = "", state: str = "") -> Probe:
 
 
 def of_module(module: str, problems: Sequence[str]) -> tuple[Probe, dict[str, Probe]]:
-    """A user's module, by the files that it uses, and its problems. For a fresh process only."""
+    """Probe the files that a user's module uses, and its problems. It needs a fresh process."""
     read: set[str] = set()
     written: set[str] = set()
 

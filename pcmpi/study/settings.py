@@ -26,7 +26,7 @@ class TrainingSettings(Settings):
     clock: Literal["wall", "cpu"] = "wall"
     """CPU time is summed over a scenario's ranks and workers."""
     iterations: CountOrZero = 0
-    """Of a training run. 0 is the same as the study's."""
+    """The iterations of a training run. 0 takes the study's."""
     checkpoint_seconds: Amount = 300
 
 

@@ -33,7 +33,7 @@ class Versions:
     changes
         A sentence for each part that differs from the folder's last version of it.
     errors
-        Of the problems that failed at their probe points.
+        The errors of the problems that failed at their probe points.
     """
 
     def __init__(self, root: Path, problems: list[str], probing: bool = True) -> None:

@@ -23,7 +23,7 @@ class Allowance:
 
 
 def allowance(cluster: str, partition: str = "", account: str = "", qos: str = "") -> Allowance:
-    """By default, of the user's own account and its QOS. Raises InputError without accounting."""
+    """The limits of an account, by default the user's. Raises InputError without accounting."""
     user = pwd.getpwuid(os.getuid()).pw_name
     columns = "DefaultAccount,Cluster,Account,Partition,DefaultQOS,QOS,MaxSubmit,MaxWall"
     rows = [
@@ -45,7 +45,7 @@ def allowance(cluster: str, partition: str = "", account: str = "", qos: str = "
 
 
 def minutes_in(duration: str) -> float:
-    """Of a time limit as Slurm prints it. One that is not set is infinite."""
+    """The minutes of a time limit as Slurm prints it. One that is not set is infinite."""
     found = re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):\d+", duration)
     if found is None:
         return math.inf

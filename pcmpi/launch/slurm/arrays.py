@@ -14,11 +14,11 @@ from pcmpi.study.durations import Work
 _MARGIN = 2.0
 """Time is asked for as this multiple of the estimate. A job that runs out requeues itself."""
 _SPARE_MINUTES = 1.5
-"""At least, for starting and for the time limit's warning, which Slurm sends up to 30 s early."""
+"""The least margin, for start-up and for the time limit's warning, which may come 30 s early."""
 _UNESTIMATED_MINUTES = 60
 _MOST_CPUS: dict[Stage, int] = {"validate": 4, "tune": 2, "test": 8, "report": 1}
 _MOST_ARRAYS = 8
-"""Of one kind of task. Beyond that, jobs get longer, so that calls of sbatch stay few."""
+"""The most arrays for one kind of task. Beyond that, jobs get longer, to spare sbatch."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class JobArray:
 
     @property
     def phase(self) -> int:
-        """The latest of its tasks'."""
+        """The latest phase of its tasks."""
         return next(k for k, stages in enumerate(PHASES) if self.stages[-1] in stages)
 
     @property
     def cpus(self) -> int:
-        """For each rank."""
+        """The CPUs of each rank."""
         return self.resources.cpus or self.workers
 
     @property
@@ -65,7 +65,7 @@ class _Group:
         return self.tasks[0].stage == "train"
 
     def usual_jobs(self, site: Site) -> int:
-        """As many as keep each job about as long as the longest task, or the site's minimum."""
+        """The number of jobs that makes each as long as the longest task or the site's minimum."""
         if self.tasks[0].stage != self.tasks[-1].stage:
             return 1
         if self.resources.pack:
@@ -134,7 +134,7 @@ def _groups(
 
 
 def _cpus(stage: Stage, needs: list[Work | None], site: Site) -> int:
-    """More CPUs only while each still has the site's minimum of work."""
+    """The CPUs of a job: as many as still have the site's minimum of work each."""
     usual = statistics.fmean(need.shared if need else math.inf for need in needs)
     most = min(_MOST_CPUS[stage], site.node_cpus or math.inf)
     return int(min(max(usual / (60 * site.min_minutes), 1), most))

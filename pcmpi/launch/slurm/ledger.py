@@ -31,7 +31,7 @@ class Entry:
     elements
         The keys of each job's tasks.
     origin
-        The study's folder, which tells it from a copy.
+        The path of the study's folder, by which a copy of the folder is recognised.
     id
         Empty until sbatch has answered.
     """
@@ -83,11 +83,11 @@ class Ledger:
         files.write_json(self.path(entry), asdict(entry))
 
     def queue(self, also: Iterable[tuple[str, int]] = (), patience: float = 0) -> Queue:
-        """One look at the jobs of all who have submitted this study, and of these others."""
+        """One query for the jobs of all who have submitted this study, and of these others."""
         return Queue([*((entry.cluster, entry.user) for entry in self.entries), *also], patience)
 
     def placements(self, queue: Queue) -> dict[str, Placement]:
-        """By task."""
+        """By task, the job that it was last submitted in."""
         found: dict[str, Placement] = {}
         for entry in self.entries:
             known, jobs = queue.jobs(entry.cluster, entry.user) is not None, _jobs(entry, queue)

@@ -1,4 +1,4 @@
-"""What Slurm says about jobs, in one look. None of it needs accounting."""
+"""Querying Slurm's queue in as few calls as possible. None of it needs accounting."""
 
 import os
 import re

@@ -97,12 +97,12 @@ class Script(submitit.SlurmExecutor):
 
 
 def warning_seconds(array: JobArray, site: Site) -> int:
-    """A short job cannot spare the site's whole warning."""
+    """The notice that a job gets before its time limit, which is shorter for a short job."""
     return min(site.warning_seconds, max(60 * array.minutes // 8, 20))
 
 
 def node_count(array: JobArray, site: Site) -> int:
-    """The profile's, or more where the ranks would not fit. Every node gets as many ranks."""
+    """The profile's nodes, or more where the ranks would not fit. All get as many ranks."""
     least = math.gcd(array.resources.nodes, array.ranks)
     for nodes in range(least, array.ranks):
         if array.ranks % nodes == 0 and array.ranks * array.cpus <= nodes * (

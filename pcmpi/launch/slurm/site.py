@@ -60,7 +60,7 @@ class Placing(Settings):
 
 
 class Resources(Placing):
-    """For one task. Memory and CPUs are for each of its ranks. A count of 0 is left to pcmpi."""
+    """What one task asks for, with memory and CPUs for each rank. A count of 0 is left to pcmpi."""
 
     memory_gb: float = Field(gt=0)
     minutes: CountOrZero = 0
@@ -88,7 +88,7 @@ class Site(Placing):
     max_submitted: CountOrZero = 0
     """How many jobs one user may have in the queue, beside any limit in Slurm's accounting."""
     max_running: Count = 256
-    """Of each array's elements."""
+    """How many of an array's elements may run at once."""
     warning_seconds: int = Field(default=120, ge=1, le=65535)
     max_requeues: CountOrZero = 20
     resources: dict[str, dict[str, Any]] = Field(default_factory=dict)

@@ -13,7 +13,7 @@ from pcmpi.launch.slurm.ledger import JOB_PREFIX, Ledger
 from pcmpi.launch.slurm.queue import listed
 from pcmpi.launch.slurm.scripts import Script
 from pcmpi.launch.slurm.site import Site
-from pcmpi.launch.status import last_words
+from pcmpi.launch.status import likely_cause
 from pcmpi.store import files
 
 _MINUTES, _LONGEST_PAUSE = 5, 60
@@ -45,7 +45,7 @@ def run(scratch: Path, site: Site, patience: float) -> str:
         commands.slurm("scancel", *commands.on(site.cluster), job)
         raise
     if not hosts:
-        cause = last_words(*ledger.logs(job, array.ranks))
+        cause = likely_cause(*ledger.logs(job, array.ranks))
         raise FailedError(f"job {job} failed with --mpi={site.mpi}: {cause}")
     return (
         f"job {job} joined 2 ranks on {' and '.join(dict.fromkeys(hosts))} with --mpi={site.mpi}, "

@@ -170,6 +170,6 @@ def _shape(task: StudyTask) -> tuple[str, int]:
 
 
 def _dependency(phases: dict[str, int], phase: int) -> str:
-    """On the end of all arrays of earlier phases, however they end."""
+    """A dependency on the end of all arrays of earlier phases, however they end."""
     arrays = [array for array, earlier in phases.items() if earlier < phase]
     return ":".join(["afterany", *arrays]) if arrays else ""

@@ -1,8 +1,8 @@
 """Policies with a structure that suits evolution, stored as ordinary networks.
 
-Final results are noisy, so an evolution strategy learns quickly only along directions that mean
-something. Here an action is a schedule over the run, plus a linear response to the features, plus
-a small free network. A gene of 1 is a typical step for each of them.
+Final results are noisy, so an evolution strategy learns quickly only if it has few genes with
+clear effects. Here an action is a schedule over the run, plus a linear response to the features,
+plus a small free network. A gene of 1 is a typical step for each of them.
 """
 
 from dataclasses import replace
@@ -78,9 +78,9 @@ class Blueprint:
     def whitening(self, genes: Floats, features: Singles) -> Floats:
         """A matrix for ``steps``, from (sample, feature) that the policy of these genes saw.
 
-        Features rise and fall together, and mostly with time. Raw steps would therefore try the
-        same few changes again and again, and spoil the schedule. Whitened ones try every response
-        equally, and leave the mean action at each time alone.
+        The features are strongly correlated with each other and with time, so isotropic steps would
+        explore few directions and disturb the schedule. Whitened steps explore all directions
+        equally, and leave the mean action at each time unchanged.
         """
         knots = len(self._times)
         clock = np.zeros(len(features)) if self._clock is None else features[:, self._clock]

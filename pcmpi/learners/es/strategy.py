@@ -27,36 +27,36 @@ from pcmpi.tasks.outcomes import Scores
 from pcmpi.tasks.protocol import Task
 
 _WATCHED_RUNS = 48
-"""Each epoch, about this many show which features the policy sees."""
+"""About this many runs an epoch give the features from which steps are whitened."""
 _ANCHOR_RUNS = 64
 
 
 class EvolutionSettings(LearnerSettings):
     hidden: tuple[CountOrZero] = (8,)
-    """The free units, beside those of the schedule and the linear response."""
+    """The hidden units of the nonlinear part, which adds to the schedule and the linear part."""
     knots: int = Field(default=4, ge=2, le=100)
     feedback: Amount = 0.6
-    """The size of steps in the response to features, beside steps in the schedule."""
+    """The step size of the feedback weights, relative to that of the schedule."""
     whiten: bool = True
-    """Whether steps in that response are shaped by the features that the policy sees."""
+    """Whether those steps are whitened by the covariance of the features that the policy sees."""
     tilts: tuple[Tilt, ...] = ()
     """Orders of the population along which each individual gets its own values."""
     generations: Count = 50
-    """In an epoch. Each is on one task."""
+    """The generations of an epoch. Each runs on one task."""
     pairs: Count = 32
     human_share: Share = 1.0
     """Where the schedule starts, between the middle of each range and the human schedule."""
     decay: Share = 0.0
-    """Each generation goes this far back to the start, so that luck cannot pile up."""
+    """Weight decay towards the first weights in each generation, which limits random drift."""
     caution: Share = 0.5
-    """How far the size of a cost counts beside its rank. Ranks alone forgive rare disasters."""
+    """The weight of standardised costs in fitness shaping. Ranks alone ignore rare, large costs."""
     anchor: Share = 0.0
-    """How far a run is judged against the human schedule's runs instead of its generation's.
+    """The weight of a run's rank among the human schedule's runs in fitness shaping.
 
-    Tasks that are already won then stop pulling the policy away from the others.
+    A task on which the policy always beats that baseline then contributes less to the gradient.
     """
     haste: bool = False
-    """Whether the earlier of two equal results ranks higher."""
+    """Whether, of two equal costs, the one that was reached earlier ranks higher."""
     rate: Range = Range(low=0.04, high=0.06, scale="log")
     noise: Range = Range(low=0.2, high=0.25, scale="log")
 
@@ -81,10 +81,10 @@ class EvolutionSettings(LearnerSettings):
 
 
 class EvolutionStrategy(Learner):
-    """Mirrored perturbations share a seed and are ranked on one task; the centre follows the ranks.
+    """Estimates the gradient from mirrored perturbations that share one task and one seed.
 
-    Steps are in proportion to the evidence, unlike Adam's, so the centre hardly wanders where ranks
-    are mostly luck. The policy that it offers is a running average of the centre.
+    Its steps are plain gradient steps. Adam would normalise them, and so take full steps where the
+    estimate is mostly noise. The policy that it adds to the pool is a running average of the mean.
     """
 
     def __init__(self, settings: EvolutionSettings, context: Context) -> None:
@@ -140,7 +140,7 @@ class EvolutionStrategy(Learner):
         average += 6 / (generation + 6) * (centre - average)
 
     def _utilities(self, scores: Scores) -> Floats:
-        """Centred ranks, blended with standardised costs."""
+        """Fitness shaping: centred ranks, blended with standardised costs."""
         ranks = share_beaten(scores.best, scores.reached * self.settings.haste) - 0.5
         finite = np.isfinite(scores.best)
         if not finite.all() or not (span := np.ptp(0.5 * scores.best)):

@@ -18,13 +18,13 @@ class Minibatch(NamedTuple):
     later: Tensor
     returns: Tensor
     discounts: Tensor
-    """What the value of ``later`` counts for: 0 past the end of an episode."""
+    """The discount on the value of ``later``, which is 0 past the end of an episode."""
     target_noise: Tensor | None = None
     importance: Tensor | None = None
 
 
 class ActorCritic:
-    """An actor with tanh outputs, and critics that see its input, an action and maybe more."""
+    """An actor with tanh outputs, and critics that see its input, an action and the task."""
 
     def __init__(
         self,

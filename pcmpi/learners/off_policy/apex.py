@@ -15,7 +15,7 @@ from pcmpi.learners.protocol import Context, Epoch, NamedArrays
 _LOCAL_EPISODES = 16
 """A worker's local buffer: episodes that it plays with one copy of the actor."""
 _BURST = 16
-"""Updates between two looks at the workers and at the priorities."""
+"""The updates between two polls of the workers, for which the priorities are held fixed."""
 
 
 class Apex(OffPolicyLearner):

@@ -76,7 +76,7 @@ class OffPolicyLearner(Learner):
 
     @contextmanager
     def learning(self) -> Iterator[None]:
-        """Around an epoch's work on the networks."""
+        """Keep the networks and their checkpoint arrays in step, around an epoch's updates."""
         for name, memory in self._networks.items():
             memory.copy_(torch.from_numpy(self._arrays[name]))
         # Moments of dead units decay into denormals, which are many times slower.

@@ -17,7 +17,7 @@ _relu_gradient = torch.ops.aten.threshold_backward.default
 
 
 class Networks:
-    """Networks of one shape that run side by side, with a slowly following target copy.
+    """Networks of one shape that run side by side, with their target networks.
 
     All numbers live in ``memory``, whose rows are the weights, the target's weights and Adam's two
     moments. With one member, a row has the layout of a stored policy.

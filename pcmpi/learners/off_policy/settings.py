@@ -27,7 +27,7 @@ class ActorCriticSettings(LearnerSettings):
     rank_by: Literal["trial", "reward"] = "trial"
     """What PBT compares: noise-free runs on shared seeds, or the last epoch's mean reward."""
     rounds: Count = 2
-    """Times an epoch that episodes are collected and then learnt from."""
+    """Cycles of collecting episodes and then updating the networks, in each epoch."""
     episodes: Count = 64
     updates: Count = 100
     batch_size: Count = 256
@@ -35,7 +35,7 @@ class ActorCriticSettings(LearnerSettings):
     random_episodes: CountOrZero = 0
     exploration_noise: Amount = 0.1
     episode_noise: Amount = 0.1
-    """Drawn once for a whole episode, so that a lasting change shows in the final result."""
+    """Noise that is drawn once an episode, so that a lasting change shows in the final result."""
     target_period: tuple[CountOrZero, CountOrZero] = (0, 0)
     """Environment steps between target updates, for the first and the last rank."""
     adam: tuple[Share, Share, Amount] = (0.9, 0.999, 1e-7)

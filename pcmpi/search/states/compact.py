@@ -24,7 +24,7 @@ _SUMMARIES = (
     "gap_trend",
     "spread",
     "spread_trend",
-    "skew",
+    "skew",  # The mean cost's place between the best and the worst. Stored policies use this name.
     "cost_variation",
     "fitness_distance_correlation",
     "lag_behind_best",
@@ -42,7 +42,10 @@ class CompactState:
     """The summaries, each roughly within [-1, 1], then the last parameters' means.
 
     The *gap* runs from the population's best cost to its mean. The *spread* is the mean distance to
-    the best candidate so far. Trends are changes since the last observation, per iteration.
+    the best candidate so far. Trends are changes since the last observation, per ten iterations.
+
+    Each summary is scaled and shifted so that a typical run uses most of [-1, 1]. Trained policies
+    depend on these constants, so changing one makes a new state.
     """
 
     def __init__(self, search: Search) -> None:
@@ -90,10 +93,22 @@ def _log_ratio(value: float, reference: float) -> float:
 
 @kernel(inline=True)
 def _squash(value: float) -> float:
-    """Any number into [-1, 1], and NaN to 0."""
+    """The softsign function, which maps any number into [-1, 1]. NaN becomes 0."""
     if abs(value) < 1e12:
         return value / (1.0 + abs(value))
     return 0.0 if math.isnan(value) else math.copysign(1.0, value)
+
+
+@kernel(inline=True)
+def _ratio_feature(ratio: float) -> float:
+    """Zero at 2/3, which is near the coefficient of variation of uniformly spread values."""
+    return 4.0 * _squash(ratio) - 1.6
+
+
+@kernel(inline=True)
+def _decline_feature(log_ratio: float) -> float:
+    """For a quantity that only shrinks: 0.8 at its first size, and towards -1.2 as it vanishes."""
+    return 2.0 * _squash(log_ratio) + 0.8
 
 
 @kernel(inline=True, sums=True)
@@ -132,9 +147,11 @@ def _summarise(
         lowest, highest = extremes(costs[run])
         if lowest == np.inf:
             lowest = highest = 0.0
-        skew, deviation, spread, correlation = _moments(costs[run], lowest, highest, distances[run])
+        place, deviation, spread, correlation = _moments(
+            costs[run], lowest, highest, distances[run]
+        )
         # Costs are halved here too; only their ratios are used.
-        gap = skew * (0.5 * highest - 0.5 * lowest)
+        gap = place * (0.5 * highest - 0.5 * lowest)
         mean = 0.5 * lowest + gap
         if elapsed == 0:
             memory[run, _LAST_GAP], memory[run, _LAST_SPREAD] = gap, spread
@@ -142,6 +159,7 @@ def _summarise(
         if memory[run, _FIRST_GAP] == 0.0:
             memory[run, _FIRST_GAP] = gap
         pace = 10.0 / max(elapsed, 1)
+        # Rates are mostly small, so square roots spread them out.
         summaries = (
             2.0 * progress - 1.0,
             2.0 * math.sqrt(trace[run, stepper.SUCCESSES]) - 1.0,
@@ -150,12 +168,12 @@ def _summarise(
             2.0 * math.sqrt(trace[run, stepper.IMPROVEMENT_RATE]) - 1.0,
             2.0 * _squash(trace[run, stepper.STALLED] / 15) - 1.0,
             _squash(2 * pace * ((memory[run, _LAST_MEAN] - mean) / memory[run, _LAST_GAP])),
-            2.0 * _squash(_log_ratio(gap, memory[run, _FIRST_GAP]) / 8) + 0.8,
+            _decline_feature(_log_ratio(gap, memory[run, _FIRST_GAP]) / 8),
             _squash(2 * pace * _log_ratio(gap, memory[run, _LAST_GAP])),
-            2.0 * _squash(_log_ratio(spread, memory[run, _FIRST_SPREAD]) / 3) + 0.8,
+            _decline_feature(_log_ratio(spread, memory[run, _FIRST_SPREAD]) / 3),
             _squash(4 * pace * _log_ratio(spread, memory[run, _LAST_SPREAD])),
-            3.0 * skew - 1.5,
-            4.0 * _squash(deviation / skew) - 1.6,
+            3.0 * place - 1.5,
+            _ratio_feature(deviation / place),
             1.5 * correlation - 0.5,
             _squash(4.0 * ((0.5 * lowest - 0.5 * trace[run, stepper.BEST]) / gap)),
         )
@@ -176,7 +194,7 @@ def _summarise(
 def _describe_cloud(
     columns: Floats, best: Floats, units: Floats, distances: Floats, features: Singles
 ) -> None:
-    """How flat the population's cloud is, and how far from its middle the best candidate lies."""
+    """Write the distances to the best candidate, the axis ratio, and the best one's offset."""
     euclidean(columns, best, units, distances)
     runs, dimension, population = columns.shape
     for run in range(runs):
@@ -191,5 +209,5 @@ def _describe_cloud(
                 variance = max(squares / population * units[d] ** 2 - offset, 0.0)
                 narrowest, widest = min(narrowest, variance), max(widest, variance)
                 variances, offsets = variances + variance, offsets + offset
-        features[run, _AXIS_RATIO] = 2.0 * _squash(_log_ratio(narrowest, widest) / 4) + 0.8
-        features[run, _BEST_OFFSET] = 4.0 * _squash(math.sqrt(offsets / variances)) - 1.6
+        features[run, _AXIS_RATIO] = _decline_feature(_log_ratio(narrowest, widest) / 4)
+        features[run, _BEST_OFFSET] = _ratio_feature(math.sqrt(offsets / variances))

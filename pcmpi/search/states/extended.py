@@ -10,7 +10,7 @@ from pcmpi.search.stepper import Search
 
 
 class ExtendedState:
-    """Adds the size of the job, and any ``summaries`` that the algorithm keeps of itself."""
+    """Adds the logs of the dimension and the budget, and the algorithm's own ``summaries``."""
 
     def __init__(self, search: Search) -> None:
         self._algorithm, self._compact = search.algorithm, CompactState(search)
@@ -20,7 +20,8 @@ class ExtendedState:
         self._size_at = len(self._compact.names)
         dimension = search.space.dimension
         evaluations = search.setup.evaluations or search.setup.iterations * search.population
-        # Held near the sizes that training covers, so that a policy never extrapolates far.
+        # Zero is 10 variables and 2,000 evaluations for each. Both are clipped near the sizes that
+        # training covers, so that a policy never extrapolates far.
         sizes = [math.log(dimension / 10) / 1.6, math.log(evaluations / dimension / 2000) / 2]
         self._features[:, self._size_at : self._size_at + 2] = np.clip(sizes, -1.2, 1.2)
 

@@ -97,6 +97,7 @@ def _learned(
 ) -> Iterator[_Entrant]:
     pool = selector.pool
     candidates, others = pool.blind_to(column)
+    # Each learned controller is the best of some candidates on some problems.
     contests = {"selected": (candidates, others)}
     # With several learners, each one's later epochs also have a selection of their own.
     learners = design.study.training.learners + design.study.generalists.learners
