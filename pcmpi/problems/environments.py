@@ -25,7 +25,6 @@ class EnvironmentProblem(Problem):
 @functools.cache
 def environment(suite: str, task: str) -> EnvironmentProblem:
     name = f"{suite}:{task}"
-    require("gymnasium" if suite == "gym" else suite, name)
     if suite == "metaworld":
         space = Environment(name, functools.partial(_MetaWorld, task), _METAWORLD_TOP_REWARD)
     else:
@@ -37,6 +36,7 @@ def environment(suite: str, task: str) -> EnvironmentProblem:
 
 
 def _make(task: str) -> Any:
+    require("gymnasium", f"gym:{task}")
     try:
         return load("gymnasium:make")(task)
     except load("gymnasium.error:Error") as error:
@@ -47,6 +47,7 @@ class _MetaWorld:
     """One task with its goal in view, and with object and goal placed anew by each seed."""
 
     def __init__(self, task: str) -> None:
+        require("metaworld", f"metaworld:{task}")
         tasks = load("metaworld:ALL_V3_ENVIRONMENTS_GOAL_OBSERVABLE")
         if f"{task}-goal-observable" not in tasks:
             raise InputError(f"Meta-World has no task {task!r}; they are named like reach-v3")
