@@ -26,6 +26,8 @@ def enable_cache(dispatcher: Any) -> None:
         finally:
             numba.config.CACHE_DIR = usual
         dispatcher._cache._cache_file.__class__ = _FilePerOverload
+        # numba would add the source's path, so that each installation compiled for itself.
+        dispatcher._cache._cache_file._cache_path = str(folder)
 
 
 class _FilePerOverload(IndexDataCacheFile):
@@ -74,5 +76,5 @@ def _prune(cache: Path) -> None:
     for folder in cache.glob("[0-9a-f]" * 16):
         with suppress(OSError):
             if time.time() - folder.stat().st_mtime > _UNUSED_SECONDS:
-                for path in [*folder.glob("*/*.nb[ci]*"), *folder.glob("*/"), folder]:
+                for path in [*folder.rglob("*.nb[ci]*"), *folder.glob("*/"), folder]:
                     path.rmdir() if path.is_dir() else path.unlink()
