@@ -49,7 +49,13 @@ def once(tmp_path_factory):
 @pytest.fixture(scope="session")
 def finished(once):
     """The tiny study. Tests that change it take a copy."""
-    return once("finished", lambda folder: pcmpi("run", write_study(folder), "-o", folder / "out"))
+
+    def fill(folder):
+        pcmpi("run", write_study(folder), "-o", folder / "out")
+        assert not (folder / "out/figures").exists()
+        pcmpi("report", folder / "out")
+
+    return once("finished", fill)
 
 
 @pytest.fixture

@@ -39,6 +39,7 @@ TINY = {
     "population": 12,
     "iterations": 20,
     "runs": 6,
+    "figures": False,
     "training": {"epochs": 3},
     "pbt": {"workers": 2, "interval": 1, "quantile": 0.5},
     "learner": {"td3": OFF_POLICY},

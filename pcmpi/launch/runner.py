@@ -73,7 +73,7 @@ class Runner:
                 root = self.planned.plan.root
                 for folder in (root, root / "figures", root / "tables", *root.glob("variants/*")):
                     remove_leftovers(folder)
-                load("pcmpi.report.outputs:write_outputs")(root)
+                load("pcmpi.report.outputs:write_outputs")(root, self.planned.study.figures)
             else:
                 execution = self.execution(task, claim)
                 with StoredRuns(execution) as runs:

@@ -9,7 +9,7 @@ from pcmpi.report.page import write_report
 from pcmpi.store import files
 
 
-def write_outputs(root: Path) -> None:
+def write_outputs(root: Path, figures: bool = True) -> None:
     study = Study(root)
     earlier = (study.plan.header(study.plan.tasks["report"]) or {}).get("files", {})
     written = []
@@ -18,7 +18,7 @@ def write_outputs(root: Path) -> None:
         files.write_bytes(
             root / written[-1], text.as_csv(view.runs()[[*RUN_KEYS, "best"]]).encode()
         )
-    written += write_report(study)
+    written += write_report(study, figures)
     # An earlier report's figures and tables go, unless the user has changed them since.
     for path in (*root.glob("figures/*"), *root.glob("tables/*")):
         name = str(path.relative_to(root))

@@ -20,7 +20,7 @@ _MOST_ROWS = 1000
 """The most rows of a table on the page. Its CSV file has them all."""
 
 
-def write_report(study: Study) -> list[str]:
+def write_report(study: Study, figures: bool) -> list[str]:
     """Gives the files that it wrote, relative to the study's folder."""
     pairs = sections.all_pairs(study.runs())
     parts = {"The answer": sections.overview(study, pairs)}
@@ -31,7 +31,8 @@ def write_report(study: Study) -> list[str]:
     parts["Timings, sweeps and replicates"] = sections.repetitions(study)
     with styled():
         saved = {
-            title: [_save(item, study.root) for item in items] for title, items in parts.items()
+            title: [_save(i, study.root) for i in items if figures or not callable(i.content)]
+            for title, items in parts.items()
         }
 
     environment = jinja2.Environment(

@@ -13,7 +13,15 @@ from pcmpi.search.setup import OnConvergence
 from pcmpi.selection.racing import TuningSettings
 from pcmpi.selection.selector import ValidationSettings
 
-_WHOLE_STUDY = ("algorithms", "problems", "algorithm", "sweep", "replicates", "python_path")
+_WHOLE_STUDY = (
+    "algorithms",
+    "problems",
+    "algorithm",
+    "sweep",
+    "replicates",
+    "figures",
+    "python_path",
+)
 
 
 class TrainingSettings(Settings):
@@ -61,6 +69,8 @@ class StudySettings(Settings):
     on_convergence: OnConvergence = "continue"
     overweight: Literal["graded", "flat"] = "graded"
     replicates: int = Field(default=1, ge=1, le=100)
+    figures: bool = True
+    """Whether the last stage draws the report's figures. ``pcmpi report`` always does."""
     python_path: tuple[str, ...] = ()
     """Folders that hold the modules named in ``module:object``."""
     options: dict[str, Any] = Field(default_factory=dict)

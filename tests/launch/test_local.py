@@ -67,11 +67,12 @@ def test_a_run_survives_or_resumes_from_every_kind_of_kill(tmp_path, undisturbed
     assert not list(out.rglob("*.tmp"))
 
 
-def test_a_run_opens_no_port_even_with_a_crowded_environment(tmp_path):
+def test_more_workers_and_teams_change_no_result_and_open_no_port(tmp_path, finished):
     crowd = {f"MODULE_{k}": "a 'b' $c" for k in range(400)}
     crowd |= {"UCX_TLS": "tcp,self", "MPIEXEC_USE_PORT": "1"}
     study, sockets, ranks = write_study(tmp_path), set(), set()
-    command = psutil.Popen([*PCMPI, "run", study, "-o", tmp_path / "out"], env=os.environ | crowd)
+    wide = ["-o", tmp_path / "out", "--set", "pbt.rl_workers=2", "--cores", "8"]
+    command = psutil.Popen([*PCMPI, "run", study, *wide], env=os.environ | crowd)
     while command.poll() is None:
         with suppress(psutil.Error):
             family = [command, *command.children(recursive=True)]
@@ -79,6 +80,7 @@ def test_a_run_opens_no_port_even_with_a_crowded_environment(tmp_path):
             ranks.update(rank.environ().get("MODULE_399") for rank in roles(family)["rank"])
         time.sleep(0.05)
     assert (command.returncode, sockets, ranks - {None}) == (0, set(), {"a 'b' $c"})
+    assert (tmp_path / "out/runs.csv").read_text() == (finished / "runs.csv").read_text()
 
 
 @pytest.mark.parametrize("ending", ["os._exit(1)", "os.kill(os.getpid(), 9)"])

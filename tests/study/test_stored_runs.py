@@ -20,8 +20,8 @@ LATER = ("validate", "tune", "test")
 EVALUATIONS_PER_RUN = 12 * 21
 
 
-def forget(out, *stages):
-    for task in Study(out).plan.of(*stages):
+def forget(out, *tasks):
+    for task in tasks:
         (out / task.output).unlink()
         (out / "run-store" / f"{task.key.replace('/', '+')}.h5").unlink()
 
@@ -37,7 +37,7 @@ def test_a_kill_in_tuning_or_tests_loses_only_the_runs_since_the_checkpoint(
     study, out = write_switched_study(tmp_path, **long_training), tmp_path / "out"
     shutil.copytree(switched, out)
     needed = stored_runs(out, "t*")
-    forget(out, "tune", "test")
+    forget(out, *Study(out).plan.of("tune", "test"))
     for switch in ("counted", "slow"):
         (tmp_path / switch).touch()
     for stage, output in (("tune", "tuning"), ("test", "tests")):
@@ -56,8 +56,9 @@ def test_a_kill_in_tuning_or_tests_loses_only_the_runs_since_the_checkpoint(
 def test_stages_that_are_paused_after_every_slice_end_the_same(copy_of_finished, workers):
     out, pauses = copy_of_finished, 0
     before = Study(out).curves(), Study(out).tuning().drop(columns="elapsed_seconds")
-    forget(out, *LATER)
     planned = PlannedStudy.open(out)
+    for task in (planned.plan.of(stage)[0] for stage in LATER):
+        forget(out, task)
     for task in planned.plan.of(*LATER):
         while not planned.plan.snapshot().is_done(task):
             try:

@@ -13,6 +13,7 @@ import pcmpi as api
 from pcmpi.analysis import Study
 from pcmpi.core.seeds import run_seeds
 from pcmpi.launch.runner import Runner
+from pcmpi.report import sections
 from pcmpi.store.policies import read_policy
 from pcmpi.study.planning import PlannedStudy
 from pcmpi.tasks.search import task_for
@@ -65,20 +66,6 @@ def test_evaluate_repeats_a_studys_test_runs(finished):
     policy = study.weights("de", chosen.scenario, chosen.row)
     again = api.evaluate("de", chosen.problem, policy, 6, 20, population=12).best
     np.testing.assert_array_equal(again, study.runs()["best"][:6])
-
-
-def test_the_number_of_rl_workers_and_of_teams_changes_nothing(finished, tmp_path):
-    pcmpi(
-        "run",
-        write_study(tmp_path),
-        "-o",
-        tmp_path / "out",
-        "--set",
-        "pbt.rl_workers=2",
-        "--cores",
-        8,
-    )
-    assert runs(tmp_path / "out") == runs(finished)
 
 
 def test_a_finished_study_is_not_run_again(copy_of_finished):
@@ -291,13 +278,19 @@ def test_all_five_algorithms_with_every_learner(tmp_path):
     )
     assert len(counts) == 5
     assert np.isfinite(table["best"]).all()
-    assert list((tmp_path / "out" / "figures").glob("de-transfers-*.pdf"))
+    items = {item.name: item for item in sections.training(Study(tmp_path / "out"), "de")}
+    assert items["de-transfers-amfea"].content().axes[0].get_xlabel() == "helping task"
     assert list((tmp_path / "out" / "tables").glob("de-groups-aml.*"))
 
 
 def test_sweeps_and_replicates(finished, tmp_path):
     sweep = {"pbt.rl_workers": [1, 2], "training.iterations": [10]}
-    pcmpi("run", write_study(tmp_path, replicates=2, sweep=sweep), "-o", out := tmp_path / "out")
+    pcmpi(
+        "run",
+        write_study(tmp_path, replicates=2, sweep=sweep, figures=True),
+        "-o",
+        out := tmp_path / "out",
+    )
     assert runs(out) == runs(finished)
     results = {
         (v.variant.key, v.variant.value, v.variant.replicate): v.runs() for v in Study(out).variants
