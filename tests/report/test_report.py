@@ -23,7 +23,7 @@ def awkward(tmp_path_factory):
     (folder / "names.py").write_text("\n".join(["import pcmpi", *lines]))
     result = pcmpi(
         "run",
-        write_study(folder, problems=["names:p0", "names:p1", "names:p2"]),
+        write_study(folder, problems=["names:p0", "names:p1", "names:p2"], figures=True),
         "-o",
         folder / "out",
     )
