@@ -12,16 +12,16 @@ from pcmpi.core.errors import InputError
 from pcmpi.core.problem import Problem
 from pcmpi.core.registry import is_reference, load, source_digest
 from pcmpi.core.seeds import digest
-from pcmpi.problems import pisinger_files
 from pcmpi.problems.cec2017 import FUNCTIONS, cec2017
 from pcmpi.problems.environments import environment
+from pcmpi.problems.files import pisinger
+from pcmpi.problems.files.tables import read_sheet
+from pcmpi.problems.files.text import Line, read_lines
+from pcmpi.problems.files.tsplib import is_tsplib, read_tsplib
 from pcmpi.problems.generated import generated
 from pcmpi.problems.knapsack import thesis_knapsack
 from pcmpi.problems.objectives import Objective
-from pcmpi.problems.spreadsheets import read_sheet
-from pcmpi.problems.text import Line, read_lines
 from pcmpi.problems.tsp import built_in_tsp
-from pcmpi.problems.tsplib import is_tsplib, read_tsplib
 
 MAX_PROBLEMS = 5000
 _EXAMPLES = "cec2017:f5:d10, knapsack:7, tsp:3, generated:1:d20, a file, or module:object"
@@ -128,7 +128,7 @@ def _version(path: Path) -> tuple[int, int, int]:
 def _lines(path: Path, version: object) -> tuple[list[Line], list[int]]:
     """A file's lines, and where its Pisinger instances start."""
     lines = read_lines(path)
-    return lines, [] if is_tsplib(lines) else pisinger_files.instance_starts(lines)
+    return lines, [] if is_tsplib(lines) else pisinger.instance_starts(lines)
 
 
 @functools.lru_cache(maxsize=MAX_PROBLEMS)
@@ -140,7 +140,7 @@ def _from_file(path: Path, version: object, instance: int | None, overweight: st
     if starts:
         first, stop = [*starts, len(lines)][(instance or 1) - 1 :][:2]
         name = f"{path.stem}#{instance}" if count > 1 else path.stem
-        return pisinger_files.read_instance(name, lines[first:stop], overweight)
+        return pisinger.read_instance(name, lines[first:stop], overweight)
     return (
         read_tsplib(path.stem, lines)
         if is_tsplib(lines)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pcmpi.core.arrays import Floats
-from pcmpi.problems.text import Line, is_number
+from pcmpi.problems.files.text import Line, is_number
 from pcmpi.problems.tsp import MAX_CITIES, Salesman, rounded_distances, salesman, squared_distances
 
 _KEYWORD = re.compile(r'[\s"]*([A-Za-z_]+)[\s:=,;"]*(.*?)[\s,;"]*')

@@ -9,8 +9,8 @@ import numpy as np
 
 from pcmpi.core.arrays import Floats
 from pcmpi.core.problem import Problem
+from pcmpi.problems.files.text import Line, is_number
 from pcmpi.problems.knapsack import knapsack
-from pcmpi.problems.text import Line, is_number
 from pcmpi.problems.tsp import require_cities, salesman, squared_distances
 
 _COLUMNS = {

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from pcmpi.problems.files.text import Line, is_number
 from pcmpi.problems.knapsack import Knapsack, knapsack
-from pcmpi.problems.text import Line, is_number
 
 _ITEM_COUNT = re.compile(r'(?i)[\s"]*n[\s,;:="]+\d+[\s,;"]*')
 

@@ -1,0 +1,1 @@
+"""Reading cities and items from the files that people have."""
