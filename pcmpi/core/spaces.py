@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -61,10 +62,24 @@ class Bits:
 
 
 @dataclass(frozen=True, eq=False)
+class Items(Bits):
+    """Bit strings that choose items for a knapsack."""
+
+    profits: Floats
+    weights: Floats
+    capacity: float
+
+
+@dataclass(frozen=True, eq=False)
 class Tours:
     """Orders in which to visit every city once, as int32 indices from 0."""
 
     distances: Floats
+    """From each row's city to each column's."""
+
+    @cached_property
+    def is_symmetric(self) -> bool:
+        return np.array_equal(self.distances, self.distances.T)
 
     @property
     def dimension(self) -> int:

@@ -1,0 +1,1 @@
+"""Special-purpose solvers for tours and knapsacks, which beat any metaheuristic here."""
