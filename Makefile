@@ -27,7 +27,7 @@ lowest: $(INSTALLED)
 	$(UV_INSTALL) .venv/plain --resolution lowest-direct --reinstall-package pcmpi .
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
 	$(UV_INSTALL) .venv/lowest --resolution lowest-direct --editable ".[mpich,gym]"
-	$(UV_INSTALL) .venv/lowest hypothesis pip pytest pytest-xdist setuptools
+	$(UV_INSTALL) .venv/lowest hypothesis openpyxl pip pytest pytest-xdist setuptools
 	$(UV_INSTALL) .venv/lowest --no-deps stable-baselines3
 	PCMPI_PLAIN_INSTALL=$(CURDIR)/.venv/plain tests/isolated .venv/lowest/bin/pytest $(LOWEST_TESTS)
 

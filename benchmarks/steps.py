@@ -9,8 +9,9 @@ import pcmpi
 from benchmarks.harness import Measurement, compare, footprint, policies, timed
 from pcmpi.core.problem import Problem
 from pcmpi.problems.cec2017 import FUNCTIONS, cec2017
+from pcmpi.problems.distances import matrix, rounded
 from pcmpi.problems.knapsack import knapsack, pisinger
-from pcmpi.problems.tsp import rounded_distances, salesman
+from pcmpi.problems.tsp import salesman
 
 CEC = [cec2017(function, 10) for function in FUNCTIONS]
 SIZES = {
@@ -54,9 +55,7 @@ def sized(algorithm: str, size: int) -> list[Problem]:
         return [knapsack("items", *pisinger(14, size, 50))]
     if algorithm == "aco":
         return [
-            salesman(
-                "cities", rounded_distances(np.random.default_rng(0).uniform(0, 1e4, (size, 2)))
-            )
+            salesman("cities", matrix(rounded, np.random.default_rng(0).uniform(0, 1e4, (size, 2))))
         ]
     return [cec2017(function, size) for function in (5, 15, 25)]
 

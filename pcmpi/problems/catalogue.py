@@ -2,10 +2,12 @@
 
 import functools
 import glob
+import math
 import os
 import re
 import sys
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 
 from pcmpi.core.errors import InputError
@@ -15,30 +17,48 @@ from pcmpi.core.seeds import digest
 from pcmpi.problems.cec2017 import FUNCTIONS, cec2017
 from pcmpi.problems.environments import environment
 from pcmpi.problems.files import pisinger
-from pcmpi.problems.files.tables import read_sheet
-from pcmpi.problems.files.text import Line, read_lines
+from pcmpi.problems.files.layouts import read_layout
+from pcmpi.problems.files.tables import Table, find_header
+from pcmpi.problems.files.text import Line, read_sheets
 from pcmpi.problems.files.tsplib import is_tsplib, read_tsplib
 from pcmpi.problems.generated import generated
-from pcmpi.problems.knapsack import thesis_knapsack
+from pcmpi.problems.knapsack import Knapsack, generated_knapsack, knapsack, thesis_knapsack
 from pcmpi.problems.objectives import Objective
-from pcmpi.problems.tsp import built_in_tsp
+from pcmpi.problems.tsp import built_in_tsp, generated_tsp
 
 MAX_PROBLEMS = 5000
 _EXAMPLES = "cec2017:f5:d10, knapsack:7, tsp:3, generated:1:d20, a file, or module:object"
 _NUMBERS = {"cec2017": FUNCTIONS, "knapsack": range(1, 24), "tsp": range(1, 24), "generated": ()}
 
 
-def problem(name: str | os.PathLike[str], *, overweight: str = "graded") -> Problem:
+def problem(
+    name: str | os.PathLike[str], *, overweight: str = "graded", capacity: float | None = None
+) -> Problem:
     """The problem that a name stands for.
 
     Parameters
     ----------
     name
-        ``cec2017:f5:d10``, ``knapsack:7``, ``tsp:3``, ``generated:1:d20``, the path of a TSPLIB,
-        Pisinger or CSV file, or ``module:object``. ``#3`` after a path picks its third instance.
+        ``cec2017:f5:d10``, ``knapsack:7``, ``tsp:3``, ``generated:1:d20``, the path of a file,
+        or ``module:object``. ``#3`` after a path picks its third instance or sheet.
     overweight
         What an overfull knapsack is worth: minus its excess if ``"graded"``, 1e-5 if ``"flat"``.
+    capacity
+        A knapsack's, in the unit of its weights. It replaces any that the problem has.
     """
+    if capacity is not None and not 0 <= capacity < math.inf:
+        raise InputError(f"the capacity must be a number of 0 or more, not {capacity}")
+    found = _named(name, overweight, capacity)
+    if capacity is None:
+        return found
+    if not isinstance(found, Knapsack):
+        hint = "for a table of items, add the header 'profit,weight'"
+        raise InputError(f"{found.name} is no knapsack, so it takes no capacity; {hint}")
+    fresh = knapsack(found.name, found.space.profits, found.space.weights, capacity, overweight)
+    return found.changed(space=fresh.space, optimum=fresh.optimum, fingerprint=fresh.fingerprint)
+
+
+def _named(name: str | os.PathLike[str], overweight: str, capacity: float | None) -> Problem:
     if not isinstance(name, str | os.PathLike):
         raise InputError(
             f"{name!r} is no problem; give a name, or make one with "
@@ -52,6 +72,10 @@ def problem(name: str | os.PathLike[str], *, overweight: str = "graded") -> Prob
         return cec2017(int(match[1]), int(match[2]))
     if match := re.fullmatch(r"generated:(\d+):d(\d+)", word):
         return generated(int(match[1]), int(match[2]))
+    if match := re.fullmatch(r"knapsack:(\d+):n(\d+)", word):
+        return generated_knapsack(int(match[1]), int(match[2]), overweight)
+    if match := re.fullmatch(r"tsp:(\d+):n(\d+)", word):
+        return generated_tsp(int(match[1]), int(match[2]))
     if match := re.fullmatch(r"knapsack:(\d+)", word):
         return thesis_knapsack(int(match[1]), overweight)
     if match := re.fullmatch(r"tsp:(\d+)", word):
@@ -60,7 +84,7 @@ def problem(name: str | os.PathLike[str], *, overweight: str = "graded") -> Prob
         return environment(match[1], match[2])
     path, instance = _split_instance(text)
     if os.path.isfile(path):  # noqa: PTH113 (a name of any length may come here)
-        return _from_file(path, _version(path), instance, overweight)
+        return _from_file(path, _version(path), instance, overweight, capacity)
     if is_reference(text) and not is_built_in(text):
         return _from_module(text)
     raise InputError(f"unknown problem {text!r}; give a name such as {_EXAMPLES}")
@@ -86,7 +110,7 @@ def expand(patterns: Iterable[str]) -> list[str]:
 
 
 def _numbered(pattern: str) -> list[str]:
-    match = re.fullmatch(r"(\w+):f?(?:\*|(\d+)-f?(\d+))(:d\d+)?", pattern.strip().lower())
+    match = re.fullmatch(r"(\w+):f?(?:\*|(\d+)-f?(\d+))(:[dn]\d+)?", pattern.strip().lower())
     if match is None:
         return [pattern]
     suite, numbers = match[1], _NUMBERS.get(match[1], ())
@@ -103,7 +127,7 @@ def _matching(pattern: str) -> list[str]:
     found = [str(path)] if path.is_file() else sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
     names = []
     for file in filter(os.path.isfile, found):
-        count = len(_lines(Path(file), _version(Path(file)))[1])
+        count = len(_instances(Path(file), _version(Path(file))))
         numbers = [instance] if instance else range(1, count + 1) if count > 1 else []
         names += [f"{file}#{number}" for number in numbers] or [file]
     if not names and "*" in pattern:
@@ -125,27 +149,35 @@ def _version(path: Path) -> tuple[int, int, int]:
 
 
 @functools.lru_cache(maxsize=1)
-def _lines(path: Path, version: object) -> tuple[list[Line], list[int]]:
-    """A file's lines, and where its Pisinger instances start."""
-    lines = read_lines(path)
-    return lines, [] if is_tsplib(lines) else pisinger.instance_starts(lines)
+def _instances(path: Path, version: object) -> list[list[Line]]:
+    """The lines of each instance in a file: of each sheet, or of each of Pisinger's."""
+    instances = []
+    for lines in read_sheets(path):
+        starts = [] if is_tsplib(lines) else pisinger.instance_starts(lines)
+        instances += [lines[slice(*ends)] for ends in pairwise([*starts, None])] or [lines]
+    return instances
 
 
 @functools.lru_cache(maxsize=MAX_PROBLEMS)
-def _from_file(path: Path, version: object, instance: int | None, overweight: str) -> Problem:
-    lines, starts = _lines(path, version)
-    count = max(len(starts), 1)
+def _from_file(
+    path: Path, version: object, instance: int | None, overweight: str, capacity: float | None
+) -> Problem:
+    instances = _instances(path, version)
+    count = len(instances)
     if (instance is None and count > 1) or (instance is not None and not 1 <= instance <= count):
-        raise InputError(f"{path} holds {count} instances; pick one from {path}#1 to #{count}")
-    if starts:
-        first, stop = [*starts, len(lines)][(instance or 1) - 1 :][:2]
-        name = f"{path.stem}#{instance}" if count > 1 else path.stem
-        return pisinger.read_instance(name, lines[first:stop], overweight)
-    return (
-        read_tsplib(path.stem, lines)
-        if is_tsplib(lines)
-        else read_sheet(path.stem, lines, overweight)
-    )
+        raise InputError(
+            f"{path} holds {count} instances or sheets; pick one from {path}#1 to #{count}"
+        )
+    lines, stem = instances[(instance or 1) - 1], Path(path.name.removesuffix(".gz")).stem
+    name = f"{stem}#{instance}" if count > 1 else stem
+    if is_tsplib(lines):
+        return read_tsplib(name, lines)
+    if pisinger.instance_starts(lines[:1]):
+        return pisinger.read_instance(name, lines, overweight)
+    if header := find_header(lines):
+        table = Table(lines, *header)
+        return table.items(name, overweight, capacity) if table.holds_items else table.cities(name)
+    return read_layout(name, lines, overweight)
 
 
 @functools.cache

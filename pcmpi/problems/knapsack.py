@@ -1,23 +1,24 @@
-"""The 0-1 knapsack problem, and the thesis's 23 instances of it."""
+"""The 0-1 knapsack problem, and its built-in instances."""
 
 import functools
 import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pcmpi.core.arrays import Array, Floats
+from pcmpi.core.arrays import Array, Floats, Ints
 from pcmpi.core.errors import InputError
 from pcmpi.core.kernel import kernel
 from pcmpi.core.problem import Problem
-from pcmpi.core.spaces import Bits
+from pcmpi.core.spaces import Items
+from pcmpi.solvers.packing import best_packing
 
 MAX_ITEMS = 100_000
 FLAT_PROFIT = 1e-5
-_MAX_TABLE = 200_000_000
-"""Items times capacity, up to which the optimum is worked out."""
+_OPTIMUM_SECONDS = 0.5
+"""The optimum is worked out if dynamic programming is expected to take no longer."""
 
 # Pisinger's type, item count and instance number, in the order of the thesis's spreadsheet.
 _THESIS = (
@@ -36,16 +37,24 @@ class Knapsack(Problem):
 
     With ``overweight="graded"`` a choice that is too heavy is worth minus its excess weight, which
     is below every feasible one. With ``"flat"`` it is worth 1e-5, as in the thesis.
+
+    ``names`` and the units are those of its file, and ``reading`` says how that was understood.
+    ``rows`` gives each item's row in the file, where a row may stand for several equal items.
     """
 
-    profits: Floats
-    weights: Floats
-    capacity: float
+    space: Items
+    rows: Ints
     overweight: str = "graded"
+    names: Sequence[str] = ()
+    unit: str = ""
+    weight_unit: str = ""
+    reading: str = ""
 
     def costs(self, candidates: Array) -> Floats:
-        choices = np.ascontiguousarray(candidates, np.uint8)
-        return _pack(choices, self.profits, self.weights, self.capacity, self.overweight == "flat")
+        choices, items = np.ascontiguousarray(candidates, np.uint8), self.space
+        return _pack(
+            choices, items.profits, items.weights, items.capacity, self.overweight == "flat"
+        )
 
 
 def knapsack(
@@ -61,8 +70,12 @@ def knapsack(
         raise InputError(f"{name}: a knapsack takes 1 to {MAX_ITEMS:,} items, not {len(profits):,}")
     profits, weights = np.array(profits, float), np.array(weights, float)
     whole = (weights == np.rint(weights)).all()
-    if optimum is None and whole and len(weights) * min(capacity, weights.sum()) <= _MAX_TABLE:
-        optimum = best_profit(profits, weights, capacity)
+    # Decimal weights that fill the knapsack exactly must not fail by a rounding error.
+    items = Items(
+        len(profits), profits, weights, float(capacity if whole else capacity * (1 + 1e-12))
+    )
+    if optimum is None and (packing := best_packing(items, _OPTIMUM_SECONDS, False)).is_optimal:
+        optimum = packing.profit
     content = hashlib.sha256(np.r_[profits, weights, capacity].tobytes()).hexdigest()[:16]
     return Knapsack(
         name=name,
@@ -70,24 +83,12 @@ def knapsack(
         family=f"items:{hashlib.sha256(np.sort(profits + 1j * weights).data).hexdigest()[:16]}",
         aliases=frozenset([f"knapsack:{content}"]),
         fingerprint=f"{content}:{overweight}",
-        space=Bits(len(profits)),
+        space=items,
         optimum=optimum,
         maximise=True,
-        profits=profits,
-        weights=weights,
-        # Decimal weights that fill the knapsack exactly must not fail by a rounding error.
-        capacity=float(capacity if whole else capacity * (1 + 1e-12)),
+        rows=np.arange(len(profits)),
         overweight=overweight,
     )
-
-
-def best_profit(profits: Floats, weights: Floats, capacity: float) -> float:
-    """The optimum for whole weights, by dynamic programming over the capacity."""
-    table = np.zeros(int(min(capacity, weights.sum())) + 1)
-    for profit, weight in zip(profits, weights.astype(int), strict=True):
-        if weight < len(table):
-            table[weight:] = np.maximum(table[weight:], table[: len(table) - weight] + profit)
-    return float(table[-1])
 
 
 @functools.cache
@@ -95,6 +96,15 @@ def thesis_knapsack(number: int, overweight: str = "graded") -> Knapsack:
     if not 1 <= number <= len(_THESIS):
         raise InputError(f"the built-in knapsack instances are 1 to {len(_THESIS)}, not {number}")
     return knapsack(f"knapsack:{number}", *pisinger(*_THESIS[number - 1]), overweight)
+
+
+@functools.cache
+def generated_knapsack(number: int, items: int, overweight: str = "graded") -> Knapsack:
+    """Pisinger's types 11 to 16 in turn. The number is also the capacity, in 101ths of all."""
+    name = f"knapsack:{number}:n{items}"
+    if not (1 <= number <= 100 and 1 <= items <= MAX_ITEMS):
+        raise InputError(f"{name}: the numbers are 1 to 100, with 1 to {MAX_ITEMS:,} items")
+    return knapsack(name, *pisinger(11 + (number - 1) % 6, items, number), overweight)
 
 
 def pisinger(kind: int, items: int, number: int) -> tuple[Floats, Floats, float]:

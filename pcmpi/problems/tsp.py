@@ -1,7 +1,8 @@
-"""The symmetric travelling salesman problem, and 23 built-in instances of it."""
+"""The travelling salesman problem, and its built-in instances."""
 
 import functools
 import hashlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,9 @@ from pcmpi.core.kernel import kernel
 from pcmpi.core.problem import Problem
 from pcmpi.core.seeds import derive
 from pcmpi.core.spaces import Tours
+from pcmpi.problems.distances import blocks, euclidean, matrix, rounded
 
-MAX_CITIES = 3000
+MAX_CITIES, MAX_MATRIX_CITIES = 10_000, 3000
 
 _CITIES = (10,) * 9 + (30,) * 10 + (50,) * 4
 # Proven by the integer program in tests/problems/test_tsp.py.
@@ -26,10 +28,16 @@ _OPTIMA = (
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Salesman(Problem):
-    """Find the shortest closed tour. ``coordinates``, if any, serve only for drawing."""
+    """Find the shortest closed tour. ``coordinates``, if any, serve only for drawing.
+
+    ``names`` and ``unit`` are those of its file, and ``reading`` says how that was understood.
+    """
 
     space: Tours
     coordinates: Floats | None = None
+    names: Sequence[str] = ()
+    unit: str = ""
+    reading: str = ""
 
     def costs(self, candidates: Array) -> Floats:
         return _lengths(np.ascontiguousarray(candidates, np.int32), self.space.distances)
@@ -44,12 +52,13 @@ def salesman(
     name: str, distances: Floats, coordinates: Floats | None = None, optimum: float | None = None
 ) -> Salesman:
     require_cities(name, len(distances))
-    distances = np.array(distances, float, order="C")
+    distances = np.ascontiguousarray(distances, float)
     np.fill_diagonal(distances, 0.0)
     content = hashlib.sha256(distances.data).hexdigest()[:16]
     # Formats measure the same cities differently, so coordinates decide where there are any.
-    measured = _shape_of(distances)
-    family = measured if coordinates is None else _shape_of(np.sqrt(squared_distances(coordinates)))
+    family = measured = _shape_of(distances.__getitem__, len(distances))
+    if coordinates is not None:
+        family = _shape_of(lambda rows: euclidean(coordinates[rows], coordinates), len(distances))
     return Salesman(
         name=name,
         family=family,
@@ -61,22 +70,14 @@ def salesman(
     )
 
 
-def _shape_of(distances: Floats) -> str:
+def _shape_of(distances: Callable[[slice], Floats], cities: int) -> str:
     """A family name for cities that depends neither on their order nor on TSPLIB's rounding."""
-    longest = distances.max() or 1.0
+    longest = max(distances(rows).max() for rows in blocks(cities)) or 1.0
     # Rounding would erase a map whose distances are all small.
     unit = 10.0 ** min(np.floor(np.log10(longest / 9.5)), 0)
-    sums = np.sort(np.floor(distances / unit + 0.5).sum(axis=1))
+    parts = [np.floor(distances(rows) / unit + 0.5).sum(axis=1) for rows in blocks(cities)]
+    sums = np.sort(np.concatenate(parts))
     return f"cities:{hashlib.sha256(sums.data).hexdigest()[:16]}"
-
-
-def squared_distances(coordinates: Floats) -> Floats:
-    return sum((np.subtract.outer(axis, axis) ** 2 for axis in coordinates.T), np.zeros(1))
-
-
-def rounded_distances(coordinates: Floats) -> Floats:
-    """TSPLIB's EUC_2D."""
-    return np.floor(np.sqrt(squared_distances(coordinates)) + 0.5)
 
 
 @functools.cache
@@ -88,8 +89,19 @@ def built_in_tsp(number: int) -> Salesman:
     coordinates = np.array(
         [[derive("tsp", number, city, axis) % 1000 for axis in "xy"] for city in cities], float
     )
-    distances = rounded_distances(coordinates)
+    distances = matrix(rounded, coordinates)
     return salesman(f"tsp:{number}", distances, coordinates, _OPTIMA[number - 1])
+
+
+@functools.cache
+def generated_tsp(number: int, cities: int) -> Salesman:
+    """Cities in a square of side 100,000: uniform for an odd number, and otherwise in clusters."""
+    name, rng = f"tsp:{number}:n{cities}", np.random.default_rng(derive("tsp", number, cities))
+    require_cities(name, cities)
+    places = rng.uniform(0, 1e5, (cities, 2))
+    if number % 2 == 0:
+        places = rng.normal(rng.choice(places[: cities // 25 + 1], cities), 1e5 / cities**0.5)
+    return salesman(name, matrix(rounded, places.round()), places.round())
 
 
 @kernel(allocates=True)

@@ -72,8 +72,9 @@ def of_problem(problem: Problem) -> Probe:
     space, points = problem.space, probe_points(problem.space)
     corners = [space.lower.tolist(), space.upper.tolist()] if isinstance(space, Box) else []
     optimum = None if problem.optimum is None else float(problem.optimum)
+    kind = "Bits" if isinstance(space, Bits) else type(space).__name__
     facts = {
-        "its bounds": digest(type(space).__name__, int(space.dimension), corners),
+        "its bounds": digest(kind, int(space.dimension), corners),
         "its direction or optimum": digest(bool(problem.maximise), optimum),
     }
     if points is None:

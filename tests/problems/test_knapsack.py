@@ -21,7 +21,7 @@ def test_the_generator_reproduces_pisingers_files(reference_data, kind, items):
 
 def test_built_in_instances_follow_the_spreadsheets_numbering():
     found = {number: pcmpi.problem(f"knapsack:{number}") for number in (1, 7, 14, 23)}
-    assert {number: (p.capacity, p.optimum) for number, p in found.items()} == {
+    assert {number: (p.space.capacity, p.optimum) for number, p in found.items()} == {
         1: (1358, 9256),
         7: (16013, 17519),
         14: (23048, 34140),

@@ -1,4 +1,4 @@
-"""TSPLIB files of symmetric instances (Reinelt, 1991)."""
+"""TSPLIB files of symmetric and asymmetric instances (Reinelt, 1991)."""
 
 import re
 from collections.abc import Callable
@@ -7,27 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pcmpi.core.arrays import Floats
+from pcmpi.problems.distances import TSPLIB, matrix
 from pcmpi.problems.files.text import Line, is_number
-from pcmpi.problems.tsp import MAX_CITIES, Salesman, rounded_distances, salesman, squared_distances
+from pcmpi.problems.tsp import MAX_CITIES, MAX_MATRIX_CITIES, Salesman, salesman
 
 _KEYWORD = re.compile(r'[\s"]*([A-Za-z_]+)[\s:=,;"]*(.*?)[\s,;"]*')
 
 
-def _geographic(coordinates: Floats) -> Floats:
-    degrees = np.trunc(coordinates)
-    # TSPLIB's published lengths use this shortened pi.
-    latitude, longitude = (3.141592 * (degrees + 5 * (coordinates - degrees) / 3) / 180).T
-    a = np.cos(np.subtract.outer(longitude, longitude))
-    b, c = np.cos(np.subtract.outer(latitude, latitude)), np.cos(np.add.outer(latitude, latitude))
-    return np.floor(6378.388 * np.arccos(np.clip(((1 + a) * b - (1 - a) * c) / 2, -1, 1)) + 1)
-
-
-_DISTANCES: dict[str, Callable[[Floats], Floats]] = {
-    "EUC_2D": rounded_distances,
-    "CEIL_2D": lambda cities: np.ceil(np.sqrt(squared_distances(cities))),
-    "ATT": lambda cities: np.ceil(np.sqrt(squared_distances(cities) / 10)),
-    "GEO": _geographic,
-}
 # Which (row, column) a format lists, row by row. A triangle by columns is the other one by rows.
 _FORMATS: dict[str, Callable[..., np.ndarray]] = {
     "FULL_MATRIX": lambda row, column: row + column >= 0,
@@ -62,23 +48,28 @@ def read_tsplib(name: str, lines: list[Line]) -> Salesman:
             raise lines[-1].error(f"the file ends without {key}")
         return entries[key]
 
-    if (kind := entries.get("TYPE")) and not kind.value.startswith("TSP"):
-        raise kind.line.error(f"TYPE {kind.value} is not supported, only the symmetric TSP")
+    if (kind := entries.get("TYPE")) and not kind.value.startswith(("TSP", "ATSP")):
+        raise kind.line.error(f"TYPE {kind.value} is not supported, only TSP and ATSP")
     if fixed := entries.get("FIXED_EDGES_SECTION"):
         raise fixed.line.error("fixed edges are not supported")
     size, measure = entry("DIMENSION"), entry("EDGE_WEIGHT_TYPE")
     cities = size.line.value(size.value)
-    if not (3 <= cities <= MAX_CITIES and cities.is_integer()):
-        raise size.line.error(f"a tour takes 3 to {MAX_CITIES:,} cities, not {size.value}")
+    most = MAX_MATRIX_CITIES if measure.value == "EXPLICIT" else MAX_CITIES
+    if not (3 <= cities <= most and cities.is_integer()):
+        raise size.line.error(f"a tour takes 3 to {most:,} cities, not {size.value}")
     if measure.value == "EXPLICIT":
         distances = _matrix(entry("EDGE_WEIGHT_FORMAT"), entry("EDGE_WEIGHT_SECTION"), int(cities))
+        if not (kind and kind.value.startswith("A")) and (distances != distances.T).any():
+            raise measure.line.error("the weights are not symmetric; if so meant, write TYPE: ATSP")
         display = entries.get("DISPLAY_DATA_SECTION")
         return salesman(name, distances, _coordinates(display, int(cities)) if display else None)
-    if measure.value not in _DISTANCES:
-        known = ", ".join([*_DISTANCES, "EXPLICIT"])
+    if measure.value not in TSPLIB:
+        known = ", ".join([*TSPLIB, "EXPLICIT"])
         raise measure.line.error(f"EDGE_WEIGHT_TYPE {measure.value} is not supported, only {known}")
-    coordinates = _coordinates(entry("NODE_COORD_SECTION"), int(cities))
-    return salesman(name, _DISTANCES[measure.value](coordinates), coordinates)
+    coordinates = _coordinates(
+        entry("NODE_COORD_SECTION"), int(cities), 2 + ("3D" in measure.value)
+    )
+    return salesman(name, matrix(TSPLIB[measure.value], coordinates), coordinates)
 
 
 def _entries(lines: list[Line]) -> dict[str, _Entry]:
@@ -99,12 +90,14 @@ def _entries(lines: list[Line]) -> dict[str, _Entry]:
     return entries
 
 
-def _coordinates(section: _Entry, cities: int) -> Floats:
-    coordinates = np.full((cities, 2), np.nan)
+def _coordinates(section: _Entry, cities: int, axes: int = 2) -> Floats:
+    coordinates = np.full((cities, axes), np.nan)
     for line in section.data:
         values = line.values()
-        if len(values) != 3:
-            raise line.error(f"expected a city's number, x and y, but found {len(values)} numbers")
+        if len(values) != 1 + axes:
+            raise line.error(
+                f"expected a city's number and {axes} coordinates, but found {len(values)} numbers"
+            )
         city = int(values[0]) - 1
         if city + 1 != values[0] or not 0 <= city < cities or not np.isnan(coordinates[city, 0]):
             raise line.error(f"cities must be numbered 1 to {cities}, each once")
@@ -126,6 +119,7 @@ def _matrix(layout: _Entry, section: _Entry, cities: int) -> Floats:
     distances = np.zeros((cities, cities))
     distances[listed] = weights
     distances = np.where(listed, distances, distances.T)
-    if (distances != distances.T).any() or (distances < 0).any():
-        raise section.line.error("the weights must be symmetric, and none negative")
+    np.fill_diagonal(distances, 0)
+    if (distances < 0).any():
+        raise section.line.error("no weight may be negative")
     return distances
