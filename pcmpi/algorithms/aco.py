@@ -13,6 +13,7 @@ from pcmpi.core.random import Key, below, bits, uniform
 from pcmpi.core.reductions import lowest_index
 from pcmpi.core.spaces import Tours
 
+MAX_CITIES = 3000
 LEAST_EVAPORATION = 1e-3
 """Keeps the upper pheromone limit finite when nothing evaporates."""
 _FAINTEST = -80.0
@@ -38,7 +39,8 @@ class AntColony(Algorithm):
 
     def __init__(self, space: Tours, runs: int, population: int) -> None:
         require_population(population, 1)
-        cities = space.dimension
+        if (cities := space.dimension) > MAX_CITIES:
+            raise InputError(f"aco takes at most {MAX_CITIES:,} cities; aco_ls takes more")
         self._nearness = _log_nearness(space.distances)
         # The first update cuts this down to the upper limit, where MAX-MIN starts.
         self._trails = np.full((runs, *self._nearness.shape), 1e300)

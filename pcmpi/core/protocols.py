@@ -34,6 +34,8 @@ class Algorithm:
     space_type: type
     parameters: tuple[Parameter, ...]
     rounds = 1
+    charge = 1
+    """The evaluations that one candidate costs, with any local search that it gets."""
     per_individual = True
     """Whether each individual may have parameter values of its own."""
     human_options: Mapping[str, Any] = {}

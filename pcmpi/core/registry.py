@@ -18,6 +18,8 @@ BUILT_IN = {
         "fss": "pcmpi.algorithms.fss:FishSchool",
         "ga": "pcmpi.algorithms.ga:GeneticAlgorithm",
         "aco": "pcmpi.algorithms.aco:AntColony",
+        "aco_ls": "pcmpi.algorithms.aco_ls:LocalSearchColony",
+        "ga_repair": "pcmpi.algorithms.ga_repair:RepairingGeneticAlgorithm",
         "pbest": "pcmpi.algorithms.pbest:CurrentToPBest",
         "agent": "pcmpi.tasks.environment:EnvironmentTask",
     },

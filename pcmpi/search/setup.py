@@ -34,6 +34,8 @@ class Setup:
         Where first populations are drawn in a box, as fractions of each side.
     on_convergence
         What a run does when its population has converged before the budget is spent.
+    seconds
+        A second budget, of wall-clock time. A run follows whichever is spent first.
     """
 
     algorithm: str
@@ -44,6 +46,7 @@ class Setup:
     evaluations: int | None = None
     start_region: tuple[float, float] = (0.0, 1.0)
     on_convergence: OnConvergence = "continue"
+    seconds: float | None = None
 
     def __post_init__(self) -> None:
         if self.iterations < 1:
@@ -75,7 +78,9 @@ class Setup:
     def evaluations_for(self, iterations: int, population: int) -> int:
         """The budget that lasts for about this many iterations."""
         mean = self.description.mean_population(population)
-        return population + round(iterations * self.description.rounds * mean)
+        return self.description.charge * (
+            population + round(iterations * self.description.rounds * mean)
+        )
 
     def build(self, space: Space, runs: int) -> Algorithm:
         """A fresh batch of runs. Raises InputError for anything that does not fit together."""
@@ -85,7 +90,7 @@ class Setup:
         if self.on_convergence != "continue" and not isinstance(space, Box):
             raise InputError(f"on_convergence is for real variables, which {self.algorithm} lacks")
         population = self.population_in(space)
-        if self.evaluations is not None and self.evaluations < population:
+        if self.evaluations is not None and self.evaluations < self.description.charge * population:
             raise InputError(
                 f"{self.evaluations} evaluations do not cover a population of {population}"
             )

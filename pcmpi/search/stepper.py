@@ -1,5 +1,7 @@
 """The stepper: one algorithm's iterations, with the statistics that states are made from."""
 
+import time
+
 import numpy as np
 
 from pcmpi.core.arrays import Array, Floats, Keys
@@ -40,8 +42,9 @@ class Search(View):
         description = setup.description
         super().__init__(setup.with_ranges(description.parameters), seeds)
         self._rounds, self._per_individual = description.rounds, description.per_individual
+        self._charge = description.charge
         self.algorithm = setup.build(space, len(seeds))
-        self.evaluations = self.round = 0
+        self.evaluations, self.round, self._began = 0, 0, time.monotonic()
         self.started = self.finished = False
         self.trace = np.zeros((len(seeds), IMPROVEMENTS + HISTORY))
         self.trace[:, BEST], self.trace[:, WORST] = np.inf, -np.inf
@@ -74,7 +77,7 @@ class Search(View):
 
     def tell(self, costs: Floats) -> None:
         """Take over the candidates' costs, a contiguous (run, individual) array."""
-        self.evaluations += costs.shape[1]
+        self.evaluations += self._charge * costs.shape[1]
         _record(
             costs,
             self.candidates,
@@ -95,7 +98,14 @@ class Search(View):
             self.finished = self.iteration >= self.setup.iterations
         else:
             self.progress = self.evaluations / budget
-            self.finished = self.evaluations + self._rounds * self.population > budget
+            needed = self._rounds * self._charge * self.population
+            self.finished = self.evaluations + needed > budget
+        if self.setup.seconds:
+            share = (time.monotonic() - self._began) / self.setup.seconds
+            self.progress, self.finished = (
+                min(max(self.progress, share), 1.0),
+                self.finished or share >= 1,
+            )
         if self.started:
             _close_iteration(self.algorithm.costs, self.progress, self.gains, self.trace)
         else:

@@ -92,6 +92,7 @@ class Design:
         """What every run depends on, besides its problem, controller and seed."""
         code = {"algorithm's code": self.versions.code("algorithm", self.algorithm, self.setup)}
         values = asdict(self.setup) | code
+        del values["seconds"]
         # Stored fingerprints name this setting only where it is not the default.
         if self.setup.on_convergence == "continue":
             del values["on_convergence"]

@@ -36,7 +36,7 @@ class SearchTask(Task):
 
     @property
     def batch_size(self) -> int:
-        if self.setup.on_convergence != "continue":
+        if self.setup.on_convergence != "continue" or self.setup.seconds:
             return 1
         space = self.problem.space
         # An ant colony's work for one run grows with the square of the cities.

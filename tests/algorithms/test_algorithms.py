@@ -5,9 +5,11 @@ import pytest
 from scipy import optimize, stats
 
 import pcmpi
+from pcmpi.algorithms.ga_repair import _mutate
 from pcmpi.controllers.simple import Human
 from pcmpi.core.spaces import Bits, Box
-from pcmpi.problems.tsp import rounded_distances, salesman
+from pcmpi.problems.distances import matrix, rounded
+from pcmpi.problems.tsp import salesman
 from pcmpi.search.setup import Setup
 from pcmpi.search.stepper import Search
 from pcmpi.tasks.search import task_for
@@ -96,7 +98,7 @@ def test_aco_is_within_two_percent_on_berlin52(reference_data):
 
 def test_ants_choose_tours_with_the_probabilities_of_their_equation():
     cities = np.array([[0, 0], [10, 0], [10, 25], [0, 14], [30, 5]], float)
-    problem = salesman("five", rounded_distances(cities))
+    problem = salesman("five", matrix(rounded, cities))
     search = Search(Setup("aco", population=60_000), problem.space, seeds(1))
     search.tell(problem.costs(search.ask()))
     tours = search.ask(np.reshape([0.0, 1.5, 0.9, 0.0], (4, 1, 1)))[0]
@@ -158,9 +160,44 @@ def test_bit_strings_stay_bits():
     ],
 )
 def test_tours_stay_valid_with_coincident_cities(cities):
-    problem = salesman("awkward", rounded_distances(np.array(cities, float)))
+    problem = salesman("awkward", matrix(rounded, np.array(cities, float)))
     for tours in candidates_at_the_extremes("aco", problem.space, problem.costs):
         assert (np.sort(tours) == np.arange(len(cities))).all()
+
+
+@pytest.mark.parametrize("cities", [3, 4, 17, 40])
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_ants_with_local_search_make_whole_tours(cities, symmetric):
+    distances = np.random.default_rng(0).integers(0, 4, (cities, cities)) * 1.0
+    problem = salesman("ties", distances + symmetric * distances.T)
+    for tours in candidates_at_the_extremes("aco_ls", problem.space, problem.costs):
+        assert (np.sort(tours) == np.arange(cities)).all()
+
+
+def test_local_search_is_charged_and_still_beats_plain_ants():
+    improved, plain_ants = (
+        pcmpi.evaluate(algorithm, "tsp:1:n150", "human", 3, evaluations=20_000, population=10)
+        for algorithm in ("aco_ls", "aco")
+    )
+    assert (improved.evaluations == 20_000).all()
+    assert (improved.reached % 100 == 0).all()
+    assert improved.best.max() < plain_ants.best.min()
+
+
+def test_repaired_children_fit_and_leave_no_room_for_any_item():
+    items = (problem := pcmpi.problem("knapsack:28:n60")).space
+    for children in candidates_at_the_extremes("ga_repair", items, problem.costs):
+        room = items.capacity - children @ items.weights
+        assert (room >= 0).all()
+        assert (np.where(children, np.inf, items.weights).min(axis=2) > room).all()
+
+
+def test_flips_is_the_mean_number_of_mutated_bits():
+    children = np.zeros((1, 4002, 5000), np.uint8)
+    _mutate(children, np.reshape([2.5, 0, 2], (3, 1, 1)), seeds(1))
+    flipped = children[0].sum(axis=1)
+    assert not flipped[:2].any()
+    assert (flipped.mean(), flipped.var()) == pytest.approx((2.5, 2.5), rel=0.06)
 
 
 def test_pbest_shrinks_to_six_within_its_budget():

@@ -34,6 +34,8 @@ OTHERS = [("hclpso", "cec2017:f22:d10"), ("fss", "cec2017:f13:d30"), ("pbest", "
         *OTHERS,
         ("ga", "knapsack:2"),
         ("aco", "tsp:2"),
+        ("aco_ls", "tsp:2"),
+        ("ga_repair", "knapsack:2"),
     ],
 )
 def test_a_run_is_bit_identical_alone_and_in_any_batch(algorithm, name):
