@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from pcmpi.core.errors import InputError
+from pcmpi.core.errors import InputError, exit_as_error
 from pcmpi.core.extras import require
 
 if TYPE_CHECKING:
@@ -188,20 +188,48 @@ def export(
 
 @app.command()
 def solve(
-    problem: Annotated[str, Argument(help="A built-in name, a file, or module:object.")],
-    algorithm: Annotated[str | None, Option(help="By default, the one that suits.")] = None,
+    name: Annotated[
+        str, Argument(metavar="PROBLEM", help="A file, a built-in name or module:object.")
+    ],
+    seconds: Annotated[float | None, Option(help="The time that one run may search for.")] = None,
+    capacity: Annotated[float | None, Option(help="A knapsack's, in its weights' unit.")] = None,
+    algorithm: Annotated[str | None, Option(help="Use this controlled metaheuristic.")] = None,
     controller: Annotated[
-        str, Option(help="A name, a policy file or module:object.")
-    ] = "pretrained",
-    seed: Annotated[int, Option(min=0)] = 0,
-    evaluations: Annotated[int | None, Option(min=1, help="The budget of one run.")] = None,
-    runs: Annotated[int, Option(min=1, help="Independent runs, of which the best counts.")] = 1,
-    output: Annotated[Path | None, Option("--output", "-o", help="Write JSON here.")] = None,
-    plot: Annotated[Path | None, Option(help="Draw the run in a PNG, PDF or SVG file.")] = None,
+        str | None, Option(help="A name, a policy file or module:object.")
+    ] = None,
+    evaluations: Annotated[int | None, Option(min=1, help="A metaheuristic's budget.")] = None,
+    seed: Annotated[int, Option(min=0, help="A metaheuristic's seed.")] = 0,
+    runs: Annotated[int, Option(min=1, max=10_000, help="Runs, of which the best counts.")] = 1,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A .csv, .json or .tour file.")
+    ] = None,
+    plot: Annotated[Path | None, Option(help="Draw the answer in a PNG, PDF or SVG file.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Solve one problem with a trained controller."""
-    from pcmpi.cli.solving import solve_and_show
+    """Find the best answer to one problem, by the best method for its kind."""
+    from pcmpi.api.solving import search, solve_directly
+    from pcmpi.cli import progress, solving
+    from pcmpi.problems import catalogue
+    from pcmpi.processes.group import close_standard_input
 
+    if seconds is not None and not 0 < seconds < 1e7:
+        raise InputError(f"--seconds must be above 0 and under 1e7, not {seconds:g}")
     sys.path.append(str(Path.cwd()))
-    solve_and_show(problem, algorithm, controller, seed, evaluations, runs, output, plot, as_json)
+    problem = catalogue.problem(name, capacity=capacity)
+    solving.check_targets(name, problem, output, plot)
+    close_standard_input()
+    with progress.bars() as display, exit_as_error("the algorithm or the controller"):
+        bar = display.add_task("solve", total=None, detail=problem.name)
+
+        def show(share: float) -> None:
+            display.update(bar, total=1, completed=share)
+
+        wants_search = algorithm or controller or evaluations
+        answer = (None if wants_search else solve_directly(problem, runs, seconds)) or search(
+            problem, algorithm, controller or "pretrained", seed, runs, evaluations, seconds, show
+        )
+    print((solving.as_json if as_json else solving.as_text)(problem, answer))
+    if output:
+        solving.write_answer(problem, answer, output)
+    if plot:
+        solving.draw(problem, answer, plot)

@@ -1,87 +1,31 @@
-"""``pcmpi solve``."""
+"""What ``pcmpi solve`` prints and writes."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from pcmpi.api.evaluation import evaluate
-from pcmpi.cli.progress import bars
-from pcmpi.core.arrays import Array, Floats
-from pcmpi.core.errors import InputError, exit_as_error
+from pcmpi.api.solving import Answer
+from pcmpi.core.errors import InputError
 from pcmpi.core.problem import Problem
-from pcmpi.core.spaces import Bits, Box, Tours
-from pcmpi.problems import catalogue
+from pcmpi.core.spaces import Bits, Tours
+from pcmpi.problems.files.text import WORKBOOKS
 from pcmpi.problems.knapsack import Knapsack
-from pcmpi.processes.group import close_standard_input
+from pcmpi.problems.tsp import Salesman
 from pcmpi.store.files import write_bytes
 
-_ALGORITHMS = {Box: "pbest", Bits: "ga", Tours: "aco"}
 _PLOT_FORMATS = (".png", ".pdf", ".svg")
 
 
-def solve_and_show(
-    name: str,
-    algorithm: str | None,
-    controller: str,
-    seed: int,
-    evaluations: int | None,
-    runs: int,
-    output: Path | None,
-    plot: Path | None,
-    as_json: bool,
-) -> None:
-    problem = catalogue.problem(name)
-    _check_targets(name, output, plot)
-    close_standard_input()
-    algorithm = algorithm or _ALGORITHMS.get(type(problem.space), "agent")
-    if evaluations is None and not isinstance(problem.space, Tours):
-        per_variable = 10_000 if isinstance(problem.space, Box) else 300
-        evaluations = min(max(per_variable * problem.space.dimension, 30_100), 1_000_000)
-    with bars() as display, exit_as_error("the algorithm or the controller"):
-        bar = display.add_task(algorithm, total=1, detail=problem.name)
-        outcome = evaluate(
-            algorithm,
-            problem,
-            controller,
-            runs,
-            seed=seed,
-            evaluations=evaluations,
-            on_progress=lambda share: display.update(bar, completed=share),
-        )
-    winner = int(np.argmin(problem.sign * outcome.best))
-    best, solution = float(outcome.best[winner]), outcome.solution[winner]
-    if not np.isfinite(best):
-        raise InputError(f"{problem.name} was never finite")
-    if isinstance(problem, Knapsack) and best < 0:
-        raise InputError("no choice of items within the capacity was found; raise --evaluations")
-    answer = {
-        "problem": problem.name,
-        "algorithm": algorithm,
-        "best": best,
-        "optimum": problem.optimum,
-        "evaluations": int(outcome.evaluations.sum()),
-        "solution": solution.tolist(),
-    }
-    if as_json:
-        print(json.dumps(answer))
-    else:
-        known = "" if problem.optimum is None else f" (the optimum is {problem.optimum:.10g})"
-        print(
-            f"{problem.name}: {best:.10g}{known}, by {algorithm} in "
-            f"{answer['evaluations']:,} evaluations"
-        )
-        print(_described(problem, solution))
-    if output:
-        write_bytes(output, (json.dumps(answer) + "\n").encode())
-    if plot:
-        _draw(problem, outcome.curve[winner], solution, plot)
-
-
-def _check_targets(name: str, output: Path | None, plot: Path | None) -> None:
+def check_targets(name: str, problem: Problem, output: Path | None, plot: Path | None) -> None:
     if plot and plot.suffix.lower() not in _PLOT_FORMATS:
         raise InputError(f"--plot takes a file ending in {', '.join(_PLOT_FORMATS)}")
-    sources = {Path(name).resolve(), Path(name.rpartition("#")[0]).resolve()}
+    suffix = output.suffix.lower() if output else ""
+    if suffix in WORKBOOKS or (suffix == ".tour" and not isinstance(problem.space, Tours)):
+        raise InputError(f"-o takes .csv, .json or, for cities, .tour; not {suffix}")
+    sources = {Path(source).expanduser().resolve() for source in (name, name.rpartition("#")[0])}
     for path in filter(None, (output, plot)):
         if path.resolve() in sources or path.is_dir() or not path.parent.is_dir():
             raise InputError(
@@ -89,26 +33,140 @@ def _check_targets(name: str, output: Path | None, plot: Path | None) -> None:
             )
 
 
-def _described(problem: Problem, solution: Array) -> str:
-    if isinstance(problem.space, Tours):
-        return "Tour, with cities numbered from 1: " + " ".join(map(str, solution + 1))
-    if isinstance(problem.space, Bits):
-        return "Chosen, numbered from 1: " + " ".join(map(str, np.flatnonzero(solution) + 1))
-    return "At: " + " ".join(f"{value:.10g}" for value in solution)
+def as_text(problem: Problem, answer: Answer) -> str:
+    optimum, columns = _optimum(problem, answer), _columns(problem, answer)
+    quality = ""
+    if optimum is not None:
+        is_optimal = np.isclose(answer.best, optimum, 1e-12, problem.tolerance)
+        quality = ", which is optimal" if is_optimal else f" (the optimum is {optimum:.10g})"
+    elif answer.bound is not None:
+        quality = f" (no answer can be better than {answer.bound:.10g})"
+    best = _amount(answer.best, problem.unit if isinstance(problem, Salesman | Knapsack) else "")
+    lines = [f"{problem.name}: {best}{quality}, by {answer.method}"]
+    if isinstance(problem, Salesman | Knapsack) and problem.reading:
+        lines.append(f"Read as {problem.reading}.")
+    if isinstance(problem, Knapsack):
+        weight, capacity = problem.space.weights @ answer.solution, problem.space.capacity
+        lines.append(f"Weight: {weight:.10g} of {_amount(capacity, problem.weight_unit)}")
+    if "value" in columns:
+        return "\n".join([*lines, "At: " + " ".join(f"{x:.10g}" for x in columns["value"])])
+    counts = columns.get("count", np.ones(len(columns["name"])))
+    names = [
+        f"{n} x {name}" if n > 1 else name for name, n in zip(columns["name"], counts, strict=True)
+    ]
+    title = "Tour" if isinstance(problem.space, Tours) else "Chosen"
+    if _own_names(problem):
+        return "\n".join([*lines, f"{title}: {', '.join(names)}"])
+    return "\n".join([*lines, f"{title}, numbered from 1: {', '.join(names)}"])
 
 
-def _draw(problem: Problem, curve: Floats, solution: Array, path: Path) -> None:
+def as_json(problem: Problem, answer: Answer) -> str:
+    facts = {
+        "problem": problem.name,
+        "algorithm": answer.algorithm,
+        "method": answer.method,
+        "best": answer.best,
+        "unit": problem.unit if isinstance(problem, Salesman | Knapsack) else "",
+        "optimum": _optimum(problem, answer),
+        "bound": answer.bound,
+        "evaluations": answer.evaluations,
+        "solution": answer.solution.tolist(),
+    }
+    columns = _columns(problem, answer)
+    named = {
+        f"{key}s": np.array(columns[key]).tolist() for key in ("name", "count") if key in columns
+    }
+    return json.dumps(facts | named)
+
+
+def write_answer(problem: Problem, answer: Answer, path: Path) -> None:
+    if path.suffix.lower() == ".csv":
+        import pandas as pd
+
+        from pcmpi.report.text import as_csv
+
+        # Excel takes a file for UTF-8 only if it starts with the byte order mark.
+        text = "\ufeff" + as_csv(pd.DataFrame(_columns(problem, answer)))
+    elif path.suffix.lower() == ".tour":
+        name, size = " ".join(problem.name.split()), problem.space.dimension
+        header = (
+            f"NAME : {name}\nCOMMENT : Length {answer.best:.10g}\nTYPE : TOUR\nDIMENSION : {size}"
+        )
+        text = "\n".join([header, "TOUR_SECTION", *map(str, answer.solution + 1), "-1", "EOF\n"])
+    else:
+        text = as_json(problem, answer) + "\n"
+    write_bytes(path, text.encode())
+
+
+def draw(problem: Problem, answer: Answer, path: Path) -> None:
     from pcmpi.report.style import COLOURS, panels, rendered, short, styled
 
-    cities = getattr(problem, "coordinates", None)
+    cities = problem.coordinates if isinstance(problem, Salesman) else None
     with styled():
-        figure, plots = panels(1 if cities is None else 2, 2, 3.6)
-        # The first population would flatten the rest of the curve.
-        plots[0].plot(np.linspace(0, 1, len(curve))[1:], curve[1:], color=COLOURS[0])
-        plots[0].set(
-            title=short(problem.name, 50), xlabel="share of the budget", ylabel="best value"
-        )
+        figure, plots = panels(1 + (answer.curve is not None and cities is not None), 2, 3.6)
+        if answer.curve is not None:
+            # The first population would flatten the rest of the curve.
+            shares = np.linspace(0, 1, len(answer.curve))
+            plots[0].plot(shares[1:], answer.curve[1:], color=COLOURS[0])
+            plots[0].set(xlabel="share of the budget", ylabel="best value")
+        elif isinstance(problem, Knapsack):
+            items = problem.space
+            for taken, label in enumerate(("left", "chosen")):
+                own = answer.solution == taken
+                plots[0].plot(
+                    items.weights[own],
+                    items.profits[own],
+                    ".",
+                    color=COLOURS[-1 + taken],
+                    label=label,
+                )
+            plots[0].set(xlabel="weight", ylabel="profit")
+            plots[0].legend()
+        elif cities is None:
+            plots[0].plot(list(_columns(problem, answer).values())[-1], ".", color=COLOURS[0])
+            plots[0].set(xlabel="stop", ylabel="distance to the next")
         if cities is not None:
-            plots[1].plot(*cities[np.r_[solution, solution[0]]].T, ".-", color=COLOURS[0])
-            plots[1].set(title=f"Tour of length {curve[-1]:.10g}", aspect="equal")
+            closed = cities[np.r_[answer.solution, answer.solution[0]], :2]
+            plots[-1].plot(*closed.T, ".-", color=COLOURS[0], markersize=3, linewidth=0.8)
+            plots[-1].set(aspect="equal")
+        figure.suptitle(f"{short(problem.name, 50)}: {answer.best:.10g}")
         write_bytes(path, rendered(figure, path.suffix[1:].lower())[0])
+
+
+def _optimum(problem: Problem, answer: Answer) -> float | None:
+    return answer.best if answer.bound == answer.best else problem.optimum
+
+
+def _amount(value: float, unit: str) -> str:
+    return f"{value:.10g} {unit}".strip()
+
+
+def _own_names(problem: Problem) -> Sequence[str]:
+    return problem.names if isinstance(problem, Salesman | Knapsack) else ()
+
+
+def _columns(problem: Problem, answer: Answer) -> dict[str, Any]:
+    """The answer as a table: a row for each stop, chosen item or variable."""
+
+    def named(rows: Any) -> dict[str, Any]:
+        names = _own_names(problem)
+        return {"number": rows + 1, "name": [names[k] if names else str(k + 1) for k in rows]}
+
+    def heading(word: str, unit: str) -> str:
+        return f"{word} ({unit})" if unit else word
+
+    solution = answer.solution
+    if isinstance(problem, Salesman):
+        legs = problem.space.distances[solution, np.roll(solution, -1)]
+        return named(solution) | {heading("distance to the next", problem.unit): legs}
+    if isinstance(problem, Knapsack):
+        chosen = np.flatnonzero(solution)
+        rows, first, counts = np.unique(problem.rows[chosen], return_index=True, return_counts=True)
+        return named(rows) | {
+            "count": counts,
+            heading("profit", problem.unit): counts * problem.space.profits[chosen[first]],
+            heading("weight", problem.weight_unit): counts * problem.space.weights[chosen[first]],
+        }
+    if isinstance(problem.space, Bits | Tours):
+        return named(np.flatnonzero(solution) if isinstance(problem.space, Bits) else solution)
+    return {"variable": np.arange(1, len(solution) + 1), "value": solution}
