@@ -140,7 +140,7 @@ def _as_matrix(name: str, rows: list[Row], separator: str) -> Salesman | None:
         labels = [row.cells[0] for row in body]
         if count >= 3 and len(top.cells) - count in (0, 1):
             names, keys = top.cells[-count:], [label.casefold() for label in labels]
-            # A symmetric matrix's first row also equals its first column, but starts on the diagonal.
+            # A symmetric matrix's first row equals its first column too, but has the diagonal.
             is_data = all(map(is_numeric, names[:3]))
             if sorted(map(str.casefold, names)) == sorted(keys) and not (
                 is_data and top.cells[:1] == (body[0].cells[1:2] or [""])

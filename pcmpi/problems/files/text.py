@@ -73,6 +73,8 @@ def _text(path: Path) -> str:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise _too_large(path)
+    if not content:
+        return ""
     # It follows a byte order mark, and otherwise takes the first of these encodings that fits.
     return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
