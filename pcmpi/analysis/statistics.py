@@ -10,7 +10,7 @@ from scipy import special, stats
 from pcmpi.core.arrays import Floats
 from pcmpi.core.problem import TOLERANCE
 from pcmpi.core.ranking import dense_ranks, mean_ranks
-from pcmpi.selection.racing import friedman_p_value
+from pcmpi.selection.friedman import friedman_p_value
 
 LEVEL = 0.05
 _RESAMPLES = 2000

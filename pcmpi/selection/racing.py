@@ -1,18 +1,16 @@
 """Iterated F-Race (Balaprakash, Birattari and Stuetzle, 2007), as a pure function."""
 
-import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
-from scipy import special
 
-from pcmpi.core.arrays import Bools, Floats
+from pcmpi.core.arrays import Floats
 from pcmpi.core.ranking import dense_ranks, mean_ranks
 from pcmpi.core.settings import Amount, Count, Settings, Share
+from pcmpi.selection.friedman import contenders
 
-_LEVEL = 0.05
 RunStep = Callable[[Floats, int], Floats]
 """Runs configurations, (configuration, parameter) in [0, 1], on the numbered step's problem and
 seed. Gives their costs and when those were reached, (2, configuration)."""
@@ -69,28 +67,6 @@ def iterated_race(
             return
         field = np.vstack([elites, _offspring(elites, size - len(elites), deviation, rng)])
         deviation *= settings.shrink
-
-
-def contenders(ranks: Floats) -> Bools:
-    """From (step, configuration) ranks: which are not significantly worse than the leader.
-
-    This is Friedman's test, then Conover's comparisons if it finds a difference.
-    """
-    steps, count = ranks.shape
-    if steps < 2 or friedman_p_value(ranks) >= _LEVEL:
-        return np.ones(count, bool)
-    sums, squares = ranks.sum(axis=0), (ranks**2).sum()
-    freedom = (steps - 1) * (count - 1)
-    error = math.sqrt(max(2 * (steps * squares - (sums**2).sum()) / freedom, 0.0))
-    return sums - sums.min() <= special.stdtrit(freedom, 1 - _LEVEL / 2) * error
-
-
-def friedman_p_value(ranks: Floats) -> float:
-    """From (block, treatment) ranks. scipy's test refuses two treatments."""
-    count = ranks.shape[1]
-    centred = ranks - (count + 1) / 2
-    within, between = (centred**2).sum(), (count - 1) * (centred.sum(axis=0) ** 2).sum()
-    return float(special.chdtrc(count - 1, between / within)) if within else 1.0
 
 
 def _latin_hypercube(count: int, parameters: int, rng: np.random.Generator) -> Floats:

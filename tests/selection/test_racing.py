@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pcmpi.selection.racing import TuningSettings, contenders, iterated_race
+from pcmpi.selection.friedman import contenders
+from pcmpi.selection.racing import TuningSettings, iterated_race
 
 
 @pytest.mark.parametrize("budget", [1, 30, 500, 4000])
