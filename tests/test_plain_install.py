@@ -42,6 +42,7 @@ def test_it_minimises_and_solves(plain):
     assert float(plain("python", "-c", PROGRAM)) == pytest.approx(2)
     answer = json.loads(plain("pcmpi", "solve", "knapsack:3", "--json"))
     assert answer["best"] == answer["optimum"]
+    assert "which is optimal" in plain("pcmpi", "solve", "tsp:12", "-o", "tour.csv")
 
 
 def test_it_analyses_a_study(plain, copy_of_finished):
@@ -56,8 +57,8 @@ def test_it_analyses_a_study(plain, copy_of_finished):
     [
         ("run tiny.toml -o out", "mpich"),
         ("train tiny.toml -o out --index 0", "mpich"),
-        ("submit tiny.toml -o out --site site.toml", "study"),
-        ("doctor", "study"),
+        ("submit tiny.toml -o out --site site.toml", "mpich"),
+        ("doctor", "mpich"),
         ("solve cec2017:f1:d10", "study"),
         ("solve gym:Pendulum-v1", "gym"),
     ],

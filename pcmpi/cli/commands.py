@@ -35,12 +35,17 @@ Changes = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
+def _require_study_extra() -> None:
+    require("mpi4py", "a study", ", or 'pcmpi[study]' beside a cluster's own MPI")
+    for library in ("pydantic", "submitit", "tomli_w"):
+        require(library, "a study")
+
+
 def _planned(source: str, output: Path, changes: list[str] | None) -> "PlannedStudy":
     from pcmpi.processes.group import close_standard_input
     from pcmpi.study.loading import load_study
     from pcmpi.study.planning import plan_study
 
-    require("mpi4py", "a study", ", or 'pcmpi[study]' beside a cluster's own MPI")
     # The first checks run users' objectives here, and their programs must not wait for a keyboard.
     close_standard_input()
     return plan_study(load_study(source, changes or ()), output)
@@ -54,6 +59,7 @@ def run(
     cores: Annotated[int | None, Option(min=1, help="How many to use. By default, all.")] = None,
 ) -> None:
     """Run a whole study on this machine, or resume it."""
+    _require_study_extra()
     from pcmpi.cli import display, progress
     from pcmpi.launch import local
 
@@ -75,7 +81,7 @@ def submit(
     dry_run: Annotated[bool, Option("--dry-run", help="Print the scripts and the cost.")] = False,
 ) -> None:
     """Queue what is missing from a study as SLURM job arrays."""
-    require("submitit", "pcmpi submit")
+    _require_study_extra()
     from pcmpi.cli import display
     from pcmpi.launch.slurm.site import Site
     from pcmpi.launch.slurm.submission import Submission
@@ -102,6 +108,7 @@ def train(
     changes: Changes = None,
 ) -> None:
     """Train one scenario under your own mpiexec or srun, with pbt.workers ranks."""
+    _require_study_extra()
     from pcmpi.launch.single import find_scenario, train_one
 
     planned = _planned(study, output, changes)
@@ -146,7 +153,7 @@ def doctor(
     wait: Annotated[float, Option(help="Seconds to wait for the job.")] = 600,
 ) -> None:
     """Check MPI, its launcher and the file system. On a cluster, write or check a site profile."""
-    require("submitit", "pcmpi doctor")
+    _require_study_extra()
     from pcmpi.launch.doctor import checks
 
     healthy = True
