@@ -59,6 +59,15 @@ def test_every_pretrained_policy_beats_random_control(algorithm, problems):
     assert np.mean(effects) > 0.55
 
 
+@pytest.mark.parametrize(
+    ("algorithm", "name"), [("aco_ls", "tsp:11:n600"), ("ga_repair", "knapsack:40:n3000")]
+)
+def test_the_policies_for_large_instances_beat_the_human_schedules(algorithm, name):
+    problem, size = api.problem(name), {"iterations": 60, "population": 10}
+    results = (api.evaluate(algorithm, problem, c, 8, **size).best for c in ("pretrained", "human"))
+    assert rank_sum(*(problem.sign * best for best in results)).effect > 0.55
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/minimize.md", "docs/extending.md"])
 def test_the_docs_examples_run(page, tmp_path):
     run_examples((CHECKOUT / page).read_text(), tmp_path)
