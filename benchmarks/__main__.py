@@ -6,7 +6,7 @@ import sys
 
 from pcmpi.core.machine import ONE_THREAD
 
-SPEED = ("steps", "learner", "overheads", "multitask", "minimize", "reporting")
+SPEED = ("steps", "learner", "overheads", "multitask", "minimize", "solving", "reporting")
 QUALITY = ("tuning", "competition", "constraints", "transfer", "twins")
 NAMES = (*SPEED, *QUALITY, "cluster")
 
