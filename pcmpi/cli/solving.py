@@ -55,14 +55,15 @@ def as_text(problem: Problem, answer: Answer) -> str:
         f"{n} x {name}" if n > 1 else name for name, n in zip(columns["name"], counts, strict=True)
     ]
     title = "Tour" if isinstance(problem.space, Tours) else "Chosen"
-    if _own_names(problem):
-        return "\n".join([*lines, f"{title}: {', '.join(names)}"])
-    return "\n".join([*lines, f"{title}, numbered from 1: {', '.join(names)}"])
+    title += "" if _own_names(problem) else ", numbered from 1"
+    separator = "; " if any("," in name for name in names) else ", "
+    return "\n".join([*lines, f"{title}: {separator.join(names)}"])
 
 
 def as_json(problem: Problem, answer: Answer) -> str:
     facts = {
         "problem": problem.name,
+        "reading": problem.reading if isinstance(problem, Salesman | Knapsack) else "",
         "algorithm": answer.algorithm,
         "method": answer.method,
         "best": answer.best,

@@ -64,6 +64,13 @@ def test_a_route_is_written_as_its_extension_says(tmp_path):
         solving.check_targets(str(path), problem, tmp_path / "a.xlsx", None)
 
 
+def test_an_answer_says_how_the_file_was_read(tmp_path):
+    (path := tmp_path / "stops.csv").write_text("Ulm, Mitte;48,4;10\nBonn;50,7;7,1\nKiel;54,3;10,1")
+    answer = solve_directly(problem := api.problem(path), 1, None)
+    assert "if these are degrees" in json.loads(solving.as_json(problem, answer))["reading"]
+    assert "Tour: Ulm, Mitte; " in solving.as_text(problem, answer)
+
+
 def test_a_search_does_not_depend_on_the_files_name(tmp_path):
     text = "x,y\n" + "".join(f"{k * k % 101},{k**3 % 103}\n" for k in range(40))
     tours = []

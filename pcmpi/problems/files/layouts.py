@@ -117,7 +117,10 @@ def _as_cities(name: str, rows: list[Row], separator: str) -> Salesman:
     require_cities(str(first.line.path), count)
     coordinates = numbers([Row(row.line, row.cells[-2:]) for row in rows], separator).reshape(-1, 2)
     problem = salesman(name, distances.matrix(distances.euclidean, coordinates), coordinates)
-    return problem.changed(names=names, reading=f"{count:,} cities at x and y in a plane")
+    reading = f"{count:,} cities at x and y in a plane"
+    if (coordinates % 1).any() and abs(coordinates).max() <= 180:
+        reading += "; if these are degrees, add a header with latitude and longitude"
+    return problem.changed(names=names, reading=reading)
 
 
 def _require_shape(rows: list[Row], width: int, count: int, opening: Line) -> None:
