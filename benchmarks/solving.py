@@ -34,7 +34,8 @@ def solve(label: str, path: Path, options: Sequence[str], optimum: float | None 
         answer = json.load(output)
     gap = 100 * abs(answer["best"] / (optimum or answer["bound"] or np.nan) - 1)
     cost = f"{usage.ru_utime + usage.ru_stime:5.1f} CPU-s {usage.ru_maxrss / 1e6:5.2f} GB"
-    print(f"{label:<32}{gap:8.4f}% {cost}  {answer['method']}", flush=True)
+    shown = "no bound" if np.isnan(gap) else f"{gap:.4f}%"
+    print(f"{label:<32}{shown:>9} {cost}  {answer['method']}", flush=True)
     return gap
 
 
