@@ -1,7 +1,7 @@
 import math
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pcmpi import InputError
@@ -49,6 +49,7 @@ def test_arrays_keep_within_the_limits_and_the_order_and_lose_no_task(size, slot
 
 
 @given(st.floats(1, 30_000), st.integers(2, 15))
+@example(90, 2)
 def test_a_request_is_between_two_and_three_times_the_estimate(seconds, minimum):
     tasks, work = TASKS[:133], Work(seconds)
     (array,) = job_arrays(tasks, lambda task: work, Site(min_minutes=minimum))

@@ -72,8 +72,10 @@ class _Group:
             count = math.ceil(len(self.tasks) / self.resources.pack)
         else:
             shortest = min(_MARGIN * site.min_minutes, site.max_minutes)
-            total = sum(self.minutes)
-            count = min(round(total / max(self.minutes)), math.floor(total / shortest))
+            total, longest = sum(self.minutes), max(self.minutes)
+            # All jobs ask for the longest one's time, so they must hold equally many tasks.
+            tasks_each = math.ceil(shortest / longest)
+            count = math.ceil(round(total / longest) / tasks_each) if total > 2 * shortest else 1
         return min(max(count, 1), _MOST_ARRAYS * site.max_array_size)
 
 
