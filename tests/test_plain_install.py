@@ -60,7 +60,7 @@ def test_it_analyses_a_study(plain, copy_of_finished):
         ("submit tiny.toml -o out --site site.toml", "mpich"),
         ("doctor", "mpich"),
         ("solve cec2017:f1:d10", "study"),
-        ("solve gym:Pendulum-v1", "gym"),
+        ("solve gym:Pendulum-v1 --controller random", "gym"),
     ],
 )
 def test_a_missing_part_gets_one_line_with_the_command(plain, tmp_path, command, extra):

@@ -19,12 +19,11 @@ _LINE_SECONDS = 15
 def bars() -> Progress:
     """Draws on stderr, and only if that is a terminal."""
     console = Console(stderr=True)
+    console.quiet = not console.is_terminal
     label = TextColumn("{task.description:<9}")
     detail = TextColumn("{task.fields[detail]}", markup=False)
     columns = (label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), detail)
-    return Progress(
-        *columns, console=console, disable=not console.is_terminal, refresh_per_second=4
-    )
+    return Progress(*columns, console=console, disable=console.quiet, refresh_per_second=4)
 
 
 @contextmanager
