@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,14 @@ from pcmpi.problems.tsp import Salesman
 from pcmpi.store.files import write_bytes
 
 _PLOT_FORMATS = (".png", ".pdf", ".svg")
+
+
+class _Labels(NamedTuple):
+    """What a problem's file calls things, and how that file was read."""
+
+    names: Sequence[str] = ()
+    unit: str = ""
+    reading: str = ""
 
 
 def check_targets(name: str, problem: Problem, output: Path | None, plot: Path | None) -> None:
@@ -35,16 +43,15 @@ def check_targets(name: str, problem: Problem, output: Path | None, plot: Path |
 
 def as_text(problem: Problem, answer: Answer) -> str:
     optimum, columns = _optimum(problem, answer), _columns(problem, answer)
-    quality = ""
+    labels, quality = _labels(problem), ""
     if optimum is not None:
         is_optimal = np.isclose(answer.best, optimum, 1e-12, problem.tolerance)
         quality = ", which is optimal" if is_optimal else f" (the optimum is {optimum:.10g})"
     elif answer.bound is not None:
         quality = f" (no answer can be better than {answer.bound:.10g})"
-    best = _amount(answer.best, problem.unit if isinstance(problem, Salesman | Knapsack) else "")
-    lines = [f"{problem.name}: {best}{quality}, by {answer.method}"]
-    if isinstance(problem, Salesman | Knapsack) and problem.reading:
-        lines.append(f"Read as {problem.reading}.")
+    lines = [f"{problem.name}: {_amount(answer.best, labels.unit)}{quality}, by {answer.method}"]
+    if labels.reading:
+        lines.append(f"Read as {labels.reading}.")
     if isinstance(problem, Knapsack):
         weight, capacity = problem.space.weights @ answer.solution, problem.space.capacity
         lines.append(f"Weight: {weight:.10g} of {_amount(capacity, problem.weight_unit)}")
@@ -55,19 +62,20 @@ def as_text(problem: Problem, answer: Answer) -> str:
         f"{n} x {name}" if n > 1 else name for name, n in zip(columns["name"], counts, strict=True)
     ]
     title = "Tour" if isinstance(problem.space, Tours) else "Chosen"
-    title += "" if _own_names(problem) else ", numbered from 1"
+    title += "" if labels.names else ", numbered from 1"
     separator = "; " if any("," in name for name in names) else ", "
     return "\n".join([*lines, f"{title}: {separator.join(names)}"])
 
 
 def as_json(problem: Problem, answer: Answer) -> str:
+    labels = _labels(problem)
     facts = {
         "problem": problem.name,
-        "reading": problem.reading if isinstance(problem, Salesman | Knapsack) else "",
+        "reading": labels.reading,
         "algorithm": answer.algorithm,
         "method": answer.method,
         "best": answer.best,
-        "unit": problem.unit if isinstance(problem, Salesman | Knapsack) else "",
+        "unit": labels.unit,
         "optimum": _optimum(problem, answer),
         "bound": answer.bound,
         "evaluations": answer.evaluations,
@@ -142,15 +150,17 @@ def _amount(value: float, unit: str) -> str:
     return f"{value:.10g} {unit}".strip()
 
 
-def _own_names(problem: Problem) -> Sequence[str]:
-    return problem.names if isinstance(problem, Salesman | Knapsack) else ()
+def _labels(problem: Problem) -> _Labels:
+    if isinstance(problem, Salesman | Knapsack):
+        return _Labels(problem.names, problem.unit, problem.reading)
+    return _Labels()
 
 
 def _columns(problem: Problem, answer: Answer) -> dict[str, Any]:
     """The answer as a table: a row for each stop, chosen item or variable."""
 
     def named(rows: Any) -> dict[str, Any]:
-        names = _own_names(problem)
+        names = _labels(problem).names
         return {"number": rows + 1, "name": [names[k] if names else str(k + 1) for k in rows]}
 
     def heading(word: str, unit: str) -> str:
