@@ -65,7 +65,8 @@ def search(
     if evaluations is None and seconds and isinstance(space, Tours | Bits):
         evaluations = _UNLIMITED
     elif evaluations is None and algorithm == "aco_ls":
-        evaluations = Setup(algorithm).evaluations_for(min(2 * space.dimension, 2000), 25)
+        usual, iterations = Setup(algorithm, population=0), min(2 * space.dimension, 2000)
+        evaluations = usual.evaluations_for(iterations, usual.population_in(space))
     elif evaluations is None and isinstance(space, Box | Bits):
         per_variable = 10_000 if isinstance(space, Box) else 300
         evaluations = min(max(per_variable * space.dimension, 30_100), 1_000_000)
