@@ -59,7 +59,7 @@ def best_packing(items: Items, seconds: float, may_branch: bool = True) -> Packi
                 left = Items(
                     len(core), profits[core], weights[core], capacity - weights[trial].sum()
                 )
-                share = (deadline - time.monotonic()) * (len(core) / len(free) == 1 or 0.3)
+                share = (deadline - time.monotonic()) * (1.0 if len(core) == len(free) else 0.3)
                 trial[core], solved, way = _solve(left, seconds, share * may_branch)
                 if weights[trial].sum() > capacity:
                     solved = False
