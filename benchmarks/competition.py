@@ -5,7 +5,6 @@ are its wins/ties/losses, and in brackets its geometric-mean error over the riva
 """
 
 import itertools
-from collections.abc import Callable
 from functools import partial
 
 import minionpy
@@ -16,7 +15,7 @@ import pcmpi
 from benchmarks.harness import record
 from pcmpi.core.arrays import Floats
 from pcmpi.core.machine import core_count
-from pcmpi.problems.cec2017 import FUNCTIONS, cec2017
+from pcmpi.problems.cec2017 import FUNCTIONS
 from pcmpi.processes.workers import Workers
 
 CASES = [
@@ -34,16 +33,9 @@ class Metered:
 
     def __init__(self, suite: str, number: int, dimension: int, budget: int) -> None:
         self.left, self.error = budget, np.inf
-        if suite == "BBOB":
-            function = minionpy.BBOB2009Functions(number, dimension)
-            self._function: Callable[[Floats], Floats] = lambda x: np.array(function(x.tolist()))
-            self._optimum, self.reach = function.f_opt, 5.0
-        else:
-            self._function, self._optimum, self.reach = (
-                cec2017(number, dimension).evaluate,
-                100 * number,
-                100.0,
-            )
+        problem = pcmpi.problem(f"{suite}:f{number}:d{dimension}")
+        self._function, self._optimum = problem.evaluate, problem.optimum
+        self.reach = problem.space.upper[0]
 
     def __call__(self, points: Floats) -> Floats:
         values = self._function(np.asarray(points))

@@ -51,20 +51,20 @@ SCALES = dict.fromkeys(Basic, 1.0) | {
 
 
 @kernel(inline=True)
-def _square(x: Lanes) -> Lanes:
+def square(x: Lanes) -> Lanes:
     return x * x
 
 
 @kernel(inline=True)
-def _squares(z: Floats, first: int, offset: float) -> Lanes:
+def squares(z: Floats, first: int, offset: float) -> Lanes:
     total = full(0.0)
     for i in range(first, len(z)):
-        total += _square(load(z, i) + offset)
+        total += square(load(z, i) + offset)
     return total
 
 
 @kernel(inline=True)
-def _cosines(z: Floats) -> Lanes:
+def cosines(z: Floats) -> Lanes:
     total = full(0.0)
     for i in range(len(z)):
         total += cos_turns(load(z, i))
@@ -77,16 +77,16 @@ def _following(z: Floats, i: int) -> Lanes:
 
 
 @kernel(inline=True)
-def _valley(z: Floats, i: int) -> Lanes:
+def valley(z: Floats, i: int) -> Lanes:
     here = load(z, i)
-    return 100.0 * _square(_square(here + 1.0) - (_following(z, i) + 1.0)) + _square(here)
+    return 100.0 * square(square(here + 1.0) - (_following(z, i) + 1.0)) + square(here)
 
 
 @kernel(inline=True)
 def _elliptic(z: Floats) -> Lanes:
     total, growth = full(0.0), 1e6 ** (1 / (len(z) - 1))
     for i in range(len(z) - 1, -1, -1):
-        total = total * growth + _square(load(z, i))
+        total = total * growth + square(load(z, i))
     return total
 
 
@@ -95,22 +95,22 @@ def _zakharov(z: Floats) -> Lanes:
     slope = full(0.0)
     for i in range(len(z)):
         slope += 0.5 * (i + 1) * load(z, i)
-    return _squares(z, 0, 0.0) + _square(slope) + _square(_square(slope))
+    return squares(z, 0, 0.0) + square(slope) + square(square(slope))
 
 
 @kernel(inline=True)
-def _rosenbrock(z: Floats) -> Lanes:
+def rosenbrock(z: Floats) -> Lanes:
     total = full(0.0)
     for i in range(len(z) - 1):
-        total += _valley(z, i)
+        total += valley(z, i)
     return total
 
 
 @kernel(inline=True)
 def _ackley(z: Floats) -> Lanes:
     share = 1 / len(z)
-    bowl = exp(-0.2 * sqrt(_squares(z, 0, 0.0) * share))
-    return 20 + math.e - 20.0 * bowl - exp(_cosines(z) * share)
+    bowl = exp(-0.2 * sqrt(squares(z, 0, 0.0) * share))
+    return 20 + math.e - 20.0 * bowl - exp(cosines(z) * share)
 
 
 @kernel(inline=True)
@@ -118,7 +118,7 @@ def _griewank(z: Floats) -> Lanes:
     product = full(1.0)
     for i in range(len(z)):
         product *= cos_turns(load(z, i) * (1 / (math.tau * math.sqrt(i + 1))))
-    return 1.0 + _squares(z, 0, 0.0) * (1 / 4000) - product
+    return 1.0 + squares(z, 0, 0.0) * (1 / 4000) - product
 
 
 @kernel(inline=True)
@@ -133,7 +133,7 @@ def _weierstrass(z: Floats) -> Lanes:
 
 
 @kernel(inline=True)
-def _katsuura(z: Floats) -> Lanes:
+def katsuura(z: Floats) -> Lanes:
     product = full(1.0)
     for i in range(len(z)):
         teeth, stretched, height = full(0.0), load(z, i), 1.0
@@ -146,22 +146,22 @@ def _katsuura(z: Floats) -> Lanes:
 
 @kernel(inline=True)
 def _cat_or_bat(z: Floats, is_cat: bool) -> Lanes:
-    squares, total = _squares(z, 0, -1.0), full(0.0)
+    squared_norm, total = squares(z, 0, -1.0), full(0.0)
     for i in range(len(z)):
         total += load(z, i) - 1.0
     if is_cat:
-        groove = sqrt(absolute(squares - len(z)))
+        groove = sqrt(absolute(squared_norm - len(z)))
     else:
-        groove = absolute((squares - total) * (squares + total))
-    return sqrt(groove) + (0.5 * squares + total) / len(z) + 0.5
+        groove = absolute((squared_norm - total) * (squared_norm + total))
+    return sqrt(groove) + (0.5 * squared_norm + total) / len(z) + 0.5
 
 
 @kernel(inline=True)
 def _griewank_rosenbrock(z: Floats) -> Lanes:
     total = full(0.0)
     for i in range(len(z)):
-        valley = _valley(z, i)
-        total += _square(valley) * (1 / 4000) - cos(valley) + 1.0
+        height = valley(z, i)
+        total += square(height) * (1 / 4000) - cos(height) + 1.0
     return total
 
 
@@ -169,28 +169,28 @@ def _griewank_rosenbrock(z: Floats) -> Lanes:
 def _schaffer_f6(z: Floats) -> Lanes:
     total = full(0.0)
     for i in range(len(z)):
-        squared = _square(load(z, i)) + _square(_following(z, i))
-        total += 0.5 + (_square(sin(sqrt(squared))) - 0.5) / _square(1.0 + 0.001 * squared)
+        squared = square(load(z, i)) + square(_following(z, i))
+        total += 0.5 + (square(sin(sqrt(squared))) - 0.5) / square(1.0 + 0.001 * squared)
     return total
 
 
 @kernel(inline=True)
-def _schaffer_f7(z: Floats) -> Lanes:
+def schaffer_f7(z: Floats) -> Lanes:
     total = full(0.0)
     for i in range(len(z) - 1):
-        squared = _square(load(z, i)) + _square(load(z, i + 1))
-        total += sqrt(sqrt(squared)) * (1.0 + _square(sin(50.0 * exp(0.1 * log(squared)))))
-    return _square(total / (len(z) - 1))
+        squared = square(load(z, i)) + square(load(z, i + 1))
+        total += sqrt(sqrt(squared)) * (1.0 + square(sin(50.0 * exp(0.1 * log(squared)))))
+    return square(total / (len(z) - 1))
 
 
 @kernel(inline=True)
 def _levy(z: Floats) -> Lanes:
-    total = _square(sin(math.pi / 4 * (load(z, 0) - 1.0)))
+    total = square(sin(math.pi / 4 * (load(z, 0) - 1.0)))
     for i in range(len(z) - 1):
         step = 0.25 * (load(z, i) - 1.0)
-        total += _square(step) * (1.0 + 10.0 * _square(sin(math.pi * step + 1.0)))
+        total += square(step) * (1.0 + 10.0 * square(sin(math.pi * step + 1.0)))
     last = 0.25 * (load(z, len(z) - 1) - 1.0)
-    return total + _square(last) * (1.0 + _square(sin(math.tau * last)))
+    return total + square(last) * (1.0 + square(sin(math.tau * last)))
 
 
 @kernel(inline=True)
@@ -202,15 +202,15 @@ def _schwefel(z: Floats) -> Lanes:
         folded = if_less(500.0, size, 500.0 * (floor(size * 0.002) + 1.0) - size, size)
         excess = if_less(500.0, size, size - 500.0, 0.0)
         wave = if_less(shifted, 0.0, 0.0 - folded, folded) * sin(sqrt(absolute(folded)))
-        total += _square(excess) * (1e-4 / len(z)) - wave
+        total += square(excess) * (1e-4 / len(z)) - wave
     return total
 
 
 @kernel(inline=True)
-def _lunacek_funnels(z: Floats) -> Lanes:
+def lunacek_funnels(z: Floats) -> Lanes:
     depth = 1 - 1 / (2 * math.sqrt(len(z) + 20) - 8.2)
-    near = _squares(z, 0, 0.0)
-    far = len(z) + depth * _squares(z, 0, 2.5 + math.sqrt(5.25 / depth))
+    near = squares(z, 0, 0.0)
+    far = len(z) + depth * squares(z, 0, 2.5 + math.sqrt(5.25 / depth))
     return if_less(near, far, near, far)
 
 
@@ -219,17 +219,17 @@ def basic_value(function: int, z: Floats) -> Lanes:
     """The value of the numbered basic function in every lane."""
     match function:
         case Basic.BENT_CIGAR:
-            return _square(load(z, 0)) + 1e6 * _squares(z, 1, 0.0)
+            return square(load(z, 0)) + 1e6 * squares(z, 1, 0.0)
         case Basic.DISCUS:
-            return 1e6 * _square(load(z, 0)) + _squares(z, 1, 0.0)
+            return 1e6 * square(load(z, 0)) + squares(z, 1, 0.0)
         case Basic.ELLIPTIC:
             return _elliptic(z)
         case Basic.ZAKHAROV:
             return _zakharov(z)
         case Basic.ROSENBROCK:
-            return _rosenbrock(z)
+            return rosenbrock(z)
         case Basic.RASTRIGIN:
-            return _squares(z, 0, 0.0) + 10.0 * (len(z) - _cosines(z))
+            return squares(z, 0, 0.0) + 10.0 * (len(z) - cosines(z))
         case Basic.ACKLEY:
             return _ackley(z)
         case Basic.GRIEWANK:
@@ -237,7 +237,7 @@ def basic_value(function: int, z: Floats) -> Lanes:
         case Basic.WEIERSTRASS:
             return _weierstrass(z)
         case Basic.KATSUURA:
-            return _katsuura(z)
+            return katsuura(z)
         case Basic.HAPPY_CAT | Basic.HGBAT:
             return _cat_or_bat(z, function == Basic.HAPPY_CAT)
         case Basic.GRIEWANK_ROSENBROCK:
@@ -245,11 +245,11 @@ def basic_value(function: int, z: Floats) -> Lanes:
         case Basic.SCHAFFER_F6:
             return _schaffer_f6(z)
         case Basic.SCHAFFER_F7:
-            return _schaffer_f7(z)
+            return schaffer_f7(z)
         case Basic.LEVY:
             return _levy(z)
         case Basic.SCHWEFEL:
             return _schwefel(z)
         case Basic.LUNACEK_FUNNELS:
-            return _lunacek_funnels(z)
-    return 10.0 * (len(z) - _cosines(z))
+            return lunacek_funnels(z)
+    return 10.0 * (len(z) - cosines(z))

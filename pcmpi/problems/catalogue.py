@@ -14,7 +14,7 @@ from pcmpi.core.errors import InputError
 from pcmpi.core.problem import Problem
 from pcmpi.core.registry import is_reference, load, source_digest
 from pcmpi.core.seeds import digest
-from pcmpi.problems.cec2017 import FUNCTIONS, cec2017
+from pcmpi.problems import bbob, cec2017
 from pcmpi.problems.environments import environment
 from pcmpi.problems.files import pisinger
 from pcmpi.problems.files.layouts import read_layout
@@ -27,8 +27,16 @@ from pcmpi.problems.objectives import Objective
 from pcmpi.problems.tsp import built_in_tsp, generated_tsp
 
 MAX_PROBLEMS = 5000
-_EXAMPLES = "cec2017:f5:d10, knapsack:7, tsp:3, generated:1:d20, a file, or module:object"
-_NUMBERS = {"cec2017": FUNCTIONS, "knapsack": range(1, 24), "tsp": range(1, 24), "generated": ()}
+_EXAMPLES = (
+    "cec2017:f5:d10, bbob:f5:d10, knapsack:7, tsp:3, generated:1:d20, a file, or module:object"
+)
+_NUMBERS = {
+    "cec2017": cec2017.FUNCTIONS,
+    "bbob": bbob.FUNCTIONS,
+    "knapsack": range(1, 24),
+    "tsp": range(1, 24),
+    "generated": (),
+}
 
 
 def problem(
@@ -39,8 +47,8 @@ def problem(
     Parameters
     ----------
     name
-        ``cec2017:f5:d10``, ``knapsack:7``, ``tsp:3``, ``generated:1:d20``, the path of a file,
-        or ``module:object``. ``#3`` after a path picks its third instance or sheet.
+        ``cec2017:f5:d10``, ``bbob:f5:d10``, ``knapsack:7``, ``tsp:3``, ``generated:1:d20``, the
+        path of a file, or ``module:object``. ``#3`` after a path picks its third instance or sheet.
     overweight
         What an overfull knapsack is worth: minus its excess if ``"graded"``, 1e-5 if ``"flat"``.
     capacity
@@ -69,7 +77,9 @@ def _named(name: str | os.PathLike[str], overweight: str, capacity: float | None
     if overweight not in ("graded", "flat"):
         raise InputError(f"overweight must be 'graded' or 'flat', not {overweight!r}")
     if match := re.fullmatch(r"cec2017:f(\d+):d(\d+)", word):
-        return cec2017(int(match[1]), int(match[2]))
+        return cec2017.cec2017(int(match[1]), int(match[2]))
+    if match := re.fullmatch(r"bbob:f(\d+):d(\d+)(?::i(\d+))?", word):
+        return bbob.bbob(int(match[1]), int(match[2]), int(match[3] or 1))
     if match := re.fullmatch(r"generated:(\d+):d(\d+)", word):
         return generated(int(match[1]), int(match[2]))
     if match := re.fullmatch(r"knapsack:(\d+):n(\d+)", word):
@@ -110,7 +120,9 @@ def expand(patterns: Iterable[str]) -> list[str]:
 
 
 def _numbered(pattern: str) -> list[str]:
-    match = re.fullmatch(r"(\w+):f?(?:\*|(\d+)-f?(\d+))(:[dn]\d+)?", pattern.strip().lower())
+    match = re.fullmatch(
+        r"(\w+):f?(?:\*|(\d+)-f?(\d+))(:[dn]\d+(?::i\d+)?)?", pattern.strip().lower()
+    )
     if match is None:
         return [pattern]
     suite, numbers = match[1], _NUMBERS.get(match[1], ())
@@ -119,7 +131,8 @@ def _numbered(pattern: str) -> list[str]:
         numbers = [number for number in span if (suite, number) != ("cec2017", 2)]
     if not numbers:
         raise InputError(f"{pattern!r} names no problem; give a range such as 1-20")
-    return [f"{suite}:{'f' * (suite == 'cec2017')}{number}{match[4] or ''}" for number in numbers]
+    letter = "f" if suite in ("cec2017", "bbob") else ""
+    return [f"{suite}:{letter}{number}{match[4] or ''}" for number in numbers]
 
 
 def _matching(pattern: str) -> list[str]:

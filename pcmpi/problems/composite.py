@@ -5,19 +5,19 @@ basic function of a linear map of the distance from that centre. Scales, permuta
 changes are all folded into the maps.
 """
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from pcmpi.core.arrays import Array, Floats, Ints, aligned_zeros, by_dimension
+from pcmpi.core.arrays import Array, Floats, Ints, by_dimension
 from pcmpi.core.elementary import exp
 from pcmpi.core.kernel import kernel
 from pcmpi.core.lanes import WIDTH, Lanes, full, if_less, load, sqrt, store
 from pcmpi.core.problem import Problem
 from pcmpi.problems.basic_functions import Basic, basic_value
+from pcmpi.problems.tiles import multiply, pack, scratch_tiles, unpack
 
 
 class Term(NamedTuple):
@@ -63,28 +63,8 @@ class Composite(Problem):
         runs, population, dimension = candidates.shape
         columns, costs = by_dimension(candidates, np.float64), np.empty((runs, population))
         centres, shapes, terms, matrix, offset = self._tables
-        _evaluate(columns, centres, shapes, terms, matrix, offset, _scratch(dimension), costs)
+        _evaluate(columns, centres, shapes, terms, matrix, offset, scratch_tiles(dimension), costs)
         return costs
-
-
-@functools.cache
-def _scratch(dimension: int) -> Floats:
-    """Threads can share it, since a kernel holds the interpreter's lock."""
-    return aligned_zeros(3, dimension, WIDTH)
-
-
-@kernel(inline=True)
-def _map(matrix: Floats, first: int, stop: int, source: Floats, image: Floats) -> None:
-    """image = matrix[first:stop] @ source. Two rows at once share each load."""
-    for row in range(first, stop, 2):
-        neighbour = min(row + 1, stop - 1)
-        one, two = full(0.0), full(0.0)
-        for column in range(matrix.shape[1]):
-            value = load(source, column)
-            one += matrix[np.uint64(row), column] * value
-            two += matrix[np.uint64(neighbour), column] * value
-        store(image, row - first, one)
-        store(image, neighbour - first, two)
 
 
 @kernel(inline=True)
@@ -102,7 +82,7 @@ def _blend(
             squared += difference * difference
         while term < len(terms) and terms[term, 0] == component:
             first, stop = terms[term, 2], terms[term, 3]
-            _map(matrix, first, stop, y, z)
+            multiply(matrix, first, stop, y, z)
             value += basic_value(terms[term, 1], z[: stop - first])
             term += 1
         value = shapes[component, 1] * value + shapes[component, 2]
@@ -125,24 +105,7 @@ def _evaluate(
     tiles: Floats,
     costs: Floats,
 ) -> None:
-    """Pack candidates into SIMD tiles, across the ends of runs, and evaluate each tile at once."""
-    _, dimension, population = columns.shape
     x, y, z = tiles[0], tiles[1], tiles[2]
-    run = individual = 0
     for first in range(0, costs.size, WIDTH):
-        count = min(WIDTH, costs.size - first)
-        filled = 0
-        while filled < count:
-            taken = min(count - filled, population - individual)
-            for d in range(dimension):
-                if taken == WIDTH:
-                    store(x, d, load(columns[run, d, individual:], 0))
-                else:
-                    for k in range(taken):
-                        x[d, np.uint64(filled + k)] = columns[run, d, np.uint64(individual + k)]
-            filled, individual = filled + taken, individual + taken
-            if individual == population:
-                run, individual = run + 1, 0
-        store(y, 0, _blend(x, centres, shapes, terms, matrix, y, z) + offset)
-        for lane in range(count):
-            costs.flat[first + lane] = y[0, lane]
+        pack(columns, first, x)
+        unpack(_blend(x, centres, shapes, terms, matrix, y, z) + offset, first, y, costs)
