@@ -32,7 +32,7 @@ BUILT_IN = {
     "learner": {
         "td3": "pcmpi.learners.off_policy.settings:TD3Settings",
         "apex": "pcmpi.learners.off_policy.settings:ApexSettings",
-        "es": "pcmpi.learners.es.strategy:EvolutionSettings",
+        "es": "pcmpi.learners.strategy:EvolutionSettings",
         "amfea": "pcmpi.neuroevolution.amfea:AMFEASettings",
         "aml": "pcmpi.neuroevolution.aml:AMLSettings",
         "shade_ils": "pcmpi.neuroevolution.shade_ils:ShadeILSSettings",

@@ -13,7 +13,7 @@ from pcmpi.core.errors import InputError
 from pcmpi.core.policy import Architecture, Tilt
 from pcmpi.core.ranking import share_beaten
 from pcmpi.core.settings import Amount, Count, CountOrZero, Share
-from pcmpi.learners.es.blueprint import Blueprint
+from pcmpi.learners.blueprint import Blueprint
 from pcmpi.learners.protocol import (
     Context,
     Epoch,

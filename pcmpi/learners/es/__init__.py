@@ -1,1 +1,0 @@
-"""The evolution strategy, and the structure of its policies."""
