@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pcmpi.controllers.tilting import tilted
+from pcmpi.controllers.tilting import Tilting
 from pcmpi.core.arrays import Array, Bools, Floats, Ints, Keys, Singles
 from pcmpi.core.errors import InputError
 from pcmpi.core.kernel import kernel
@@ -55,18 +55,23 @@ class Neural(Controller):
         self._sizes = np.array(self.architecture.sizes)
         self._ranges = np.array(self.architecture.ranges, float)
         self._parameters = np.empty((len(self._ranges), runs, 1))
+        tilts = self.architecture.tilts
+        self._tilting = Tilting(tilts, self._ranges) if tilts else None
         # Three more places than units let the kernel always take four inputs at once.
         widest = max(self.architecture.sizes) + 3
         self._scratch = np.zeros((2, widest), np.float32), np.zeros(widest, np.uint64)
         self._actions = np.empty((runs, self._sizes[-1]), np.float32)
 
     def act(self, search: View) -> Floats:
-        if search.iteration % self.architecture.interval == 0:
+        architecture = self.architecture
+        if decides := search.iteration % architecture.interval == 0:
             actions = self.decide(self._state.observe(), search)
-            if tilts := self.architecture.tilts:
-                self._parameters = tilted(actions, tilts, search.costs, self._ranges)
+            if self._tilting:
+                self._tilting.decide(actions)
             else:
                 stretch(actions, self._ranges, self._parameters)
+        if self._tilting and (decides or architecture.resorts):
+            self._parameters = self._tilting.values(search.costs)
         return self._parameters
 
     def decide(self, features: Singles, search: View) -> Singles:

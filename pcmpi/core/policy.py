@@ -11,8 +11,9 @@ from pcmpi.core.arrays import Singles
 from pcmpi.core.errors import InputError
 from pcmpi.core.registry import BUILT_IN, resolve
 
-Tilt = Literal["rank", "index"]
-"""An order of a population: by current cost, best first, or as the algorithm stores it."""
+Tilt = Literal["rank", "index", "elite"]
+"""An order of a population: by current cost, best first; as the algorithm stores it; or by
+current cost among the best fifth alone."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Architecture:
     """In an ensemble, each network's weights are followed by its share of the blended action."""
     tilts: tuple[Tilt, ...] = ()
     """Each adds one output per parameter: the slope of its value along that order."""
+    resorts: bool = False
+    """Whether the tilts follow the population's order in every iteration, not only at decisions."""
 
     @property
     def sizes(self) -> tuple[int, ...]:

@@ -27,8 +27,9 @@ class StoredPolicy:
 
 def policy_id(policy: Neural) -> str:
     """The same for two policies only if they act the same."""
-    # Stored ids of policies without tilts leave that field out.
-    fields = {k: v for k, v in asdict(policy.architecture).items() if k != "tilts" or v}
+    # Stored ids leave these two fields out unless they are in use.
+    fields = asdict(policy.architecture)
+    fields = {k: v for k, v in fields.items() if v or k not in ("tilts", "resorts")}
     return digest(fields, hashlib.sha256(policy.weights.data).hexdigest())
 
 

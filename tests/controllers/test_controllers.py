@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,7 @@ from scipy.stats import rankdata
 import pcmpi
 from pcmpi.controllers.adaptive import JDE, Shade
 from pcmpi.controllers.neural import Neural, _forward, activations
-from pcmpi.controllers.tilting import tilted
+from pcmpi.controllers.tilting import Tilting
 from pcmpi.core.policy import Architecture, initial_weights
 from pcmpi.search.setup import Setup
 from pcmpi.search.stepper import Search
@@ -40,18 +42,34 @@ def test_a_diverged_policy_never_passes_nan_to_the_algorithm():
     assert np.isfinite(pcmpi.evaluate("de", PROBLEM, policy, runs=2, iterations=5).schedule).all()
 
 
+def tilted(actions, tilts, costs, ranges):
+    tilting = Tilting(tilts, ranges)
+    tilting.decide(actions)
+    # What an earlier population left behind must not matter.
+    tilting.values(-costs)
+    return tilting.values(costs)
+
+
 @given(
-    st.permutations(["rank", "index"]), st.integers(1, 2), st.integers(2, 200), st.integers(0, 99)
+    st.permutations(["rank", "index", "elite"]),
+    st.integers(1, 3),
+    st.integers(2, 200),
+    st.integers(0, 99),
 )
 def test_tilts_shift_each_individuals_action_by_its_place(orders, count, population, seed):
     rng, tilts, ranges = np.random.default_rng(seed), orders[:count], np.array([[0, 2], [-3, 1.0]])
     actions = np.tanh(rng.normal(size=(3, 1 + count, 2))).astype("f4")
     # Few distinct costs, so that many are equal.
     costs = rng.choice([-1, 0, 2, 5, np.inf], (3, population))
-    places = {"rank": rankdata(costs, "min", axis=1) - 1, "index": np.arange(population)}
+    ranks = rankdata(costs, "min", axis=1) - 1
+    places = {
+        "rank": 2 * ranks / (population - 1) - 1,
+        "index": np.linspace(-1, 1, population),
+        "elite": 2.5 * np.maximum(1 - ranks / np.ceil(0.2 * population), 0),
+    }
     centre, *slopes = np.arctanh(actions.astype(float)).transpose(1, 2, 0)[..., None]
     for tilt, slope in zip(tilts, slopes, strict=True):
-        centre = centre + slope * (2 * places[tilt] / (population - 1) - 1)
+        centre = centre + slope * places[tilt]
     low, high = ranges.T[:, :, None, None]
     found = tilted(actions.reshape(3, -1), tuple(tilts), costs, ranges)
     np.testing.assert_allclose(found, low + (high - low) * (1 + np.tanh(centre)) / 2, atol=1e-9)
@@ -62,6 +80,20 @@ def test_extreme_tilts_stay_within_the_range(action):
     actions, costs = np.full((1, 3), action, "f4"), np.arange(50.0)[None]
     values = tilted(actions, ("rank", "index"), costs, np.array([[0.1, 0.3]]))
     assert ((values >= 0.1) & (values <= 0.3)).all()
+
+
+@pytest.mark.parametrize("resorts", [False, True])
+def test_tilts_follow_the_ranks_between_decisions_only_if_they_resort(resorts):
+    plain = untrained(Setup("de"), PROBLEM, interval=10).architecture
+    shape = replace(plain, tilts=("rank",), resorts=resorts)
+    policy = Neural(shape, initial_weights(shape.sizes, np.random.default_rng(0)))
+    search = Search(Setup("de"), PROBLEM.space, seeds(1))
+    search.tell(PROBLEM.costs(search.ask()))
+    policy.start(search)
+    search.tell(PROBLEM.costs(search.ask(decided := policy.act(search))))
+    later = policy.act(search)
+    np.testing.assert_array_equal(np.sort(later), np.sort(decided))
+    assert (later != decided).any() == resorts
 
 
 def test_human_schedules_are_straight_lines():
