@@ -1,5 +1,7 @@
 """Differential evolution (Storn and Price, 1997), with generational replacement."""
 
+from types import MappingProxyType
+
 import numpy as np
 
 from pcmpi.algorithms.common import (
@@ -32,6 +34,7 @@ class DifferentialEvolution(Algorithm):
         Parameter("F", 0.01, 4.0, human=(2.0, 2.0)),
         Parameter("CR", 0.01, 1.0, human=(0.5, 0.5)),
     )
+    textbook = MappingProxyType({"F": 0.5, "CR": 0.9})
 
     def __init__(
         self,

@@ -1,5 +1,7 @@
 """Heterogeneous comprehensive learning particle swarm optimisation (Lynn and Suganthan, 2015)."""
 
+from types import MappingProxyType
+
 import numpy as np
 
 from pcmpi.algorithms.common import (
@@ -38,6 +40,8 @@ class HeterogeneousSwarm(Algorithm):
         Parameter("c1", 0.5, 2.5, human=(2.5, 0.5)),
         Parameter("c2", 0.5, 2.5, human=(0.5, 2.5)),
     )
+    # The constriction coefficients of Clerc and Kennedy (2002).
+    textbook = MappingProxyType({"w": 0.7298, "c": 1.4962, "c1": 1.4962, "c2": 1.4962})
 
     def __init__(self, space: Box, runs: int, population: int) -> None:
         require_population(population, 4)

@@ -41,8 +41,8 @@ def evaluate(
     Parameters
     ----------
     controller
-        ``"pretrained"``, ``"human"``, ``"random"``, ``"jde"``, ``"shade"``, fixed values by name,
-        the path of a policy file, ``module:object``, or an object of the controller protocol.
+        ``"pretrained"``, ``"human"``, ``"textbook"``, ``"random"``, ``"jde"``, ``"shade"``, fixed
+        values by name, the path of a policy file, ``module:object``, or a controller object.
     population
         By default 100, or for ``pbest`` a size that suits the budget.
     evaluations

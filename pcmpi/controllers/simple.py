@@ -46,6 +46,19 @@ class Static(Controller):
         return self._parameters
 
 
+class Textbook(Static):
+    """The constants that the algorithm's literature recommends, whatever the ranges."""
+
+    def __init__(self) -> None:
+        super().__init__(np.empty(0))
+
+    def start(self, search: View) -> None:
+        if not (constants := search.textbook):
+            raise InputError("this algorithm has no textbook constants; try the controller human")
+        self.values = np.array([[constants[p.name] for p in search.parameters]])
+        super().start(search)
+
+
 class Human(Controller):
     """The schedule from the algorithm's literature: a straight line for each parameter."""
 

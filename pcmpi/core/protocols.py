@@ -40,6 +40,8 @@ class Algorithm:
     """Whether each individual may have parameter values of its own."""
     human_options: Mapping[str, Any] = {}
     """The options that the human schedule was published with."""
+    textbook: Mapping[str, float] = {}
+    """By parameter, the constants that the literature recommends. It may recommend none."""
     summary_names: tuple[str, ...] = ()
     """The columns of ``summaries``, which the extended state includes."""
 

@@ -26,11 +26,13 @@ BUILT_IN = {
     "controller": {
         "human": "pcmpi.controllers.simple:Human",
         "random": "pcmpi.controllers.simple:Random",
+        "textbook": "pcmpi.controllers.simple:Textbook",
         "jde": "pcmpi.controllers.adaptive:JDE",
         "shade": "pcmpi.controllers.adaptive:Shade",
     },
     "learner": {
         "td3": "pcmpi.learners.off_policy.settings:TD3Settings",
+        "natural_td3": "pcmpi.learners.off_policy.settings:NaturalTD3Settings",
         "apex": "pcmpi.learners.off_policy.settings:ApexSettings",
         "es": "pcmpi.learners.strategy:EvolutionSettings",
         "amfea": "pcmpi.neuroevolution.amfea:AMFEASettings",
@@ -40,6 +42,7 @@ BUILT_IN = {
     "state": {
         "compact": "pcmpi.search.states.compact:CompactState",
         "extended": "pcmpi.search.states.extended:ExtendedState",
+        "progress": "pcmpi.search.states.progress:ProgressState",
         "thesis": "pcmpi.search.states.thesis:ThesisState",
         "observation": "pcmpi.tasks.environment:ObservationState",
     },

@@ -1,5 +1,7 @@
 """What controllers and states see of a batch of runs, in any kind of task."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from pcmpi.core.arrays import Floats, Keys, Singles
@@ -19,9 +21,12 @@ class View:
         (run, individual): the current population's.
     applied
         (parameter, run, 1 or individual): the values of the last iteration.
+    textbook
+        The constants that the algorithm declares.
     """
 
     costs: Floats
+    textbook: Mapping[str, float] = {}
 
     def __init__(self, parameters: tuple[Parameter, ...], seeds: Keys) -> None:
         self.parameters, self.seeds = parameters, seeds

@@ -111,6 +111,10 @@ def _described(algorithm: type) -> type[Algorithm]:
     """A user's class need not inherit from ``Algorithm``, but it gets the same defaults."""
     if not {"space_type", "parameters"} <= set(dir(algorithm)):
         raise InputError(f"{algorithm!r} is no metaheuristic: it needs space_type and parameters")
-    if issubclass(algorithm, Algorithm):
-        return algorithm
-    return type(algorithm.__name__, (algorithm, Algorithm), {})
+    bases = (algorithm, Algorithm)
+    described: type[Algorithm] = (
+        algorithm if issubclass(algorithm, Algorithm) else type(algorithm.__name__, bases, {})
+    )
+    if described.textbook and set(described.textbook) != {p.name for p in described.parameters}:
+        raise InputError(f"the textbook of {algorithm.__name__} needs one value for each parameter")
+    return described

@@ -79,7 +79,7 @@ class _Episode(View):
         return self.costs[0], np.array([self._ended_at], float), -self.costs
 
     def state(self, name: str) -> State:
-        if name in BUILT_IN["state"] and name != "observation":
+        if name in BUILT_IN["state"] and name not in ("observation", "progress"):
             raise InputError(f'an environment has no {name} state; set state = "observation"')
         return super().state(name)
 

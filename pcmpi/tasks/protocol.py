@@ -1,7 +1,7 @@
 """The task protocol: all that learners, tuning, validation and tests need of a problem."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self, TypeVar
@@ -27,6 +27,10 @@ _RUNS_PER_CALL = 512
 """Keeps one call short, so that workers finish together and its pickle stays small."""
 
 
+def _uncounted(runs: int) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Task(ABC):
     """Controlling something on one problem. Without ``workers``, it runs in this process."""
@@ -34,11 +38,18 @@ class Task(ABC):
     setup: Setup
     problem: Problem
     workers: Workers | None = None
+    count_runs: Callable[[int], None] = _uncounted
+    """Hears of all runs that are asked of this task."""
 
     @property
     @abstractmethod
     def parameters(self) -> tuple[Parameter, ...]:
         """What a controller sets."""
+
+    @property
+    def textbook(self) -> Mapping[str, float]:
+        """The constants that the literature recommends, by parameter, if there are any."""
+        return {}
 
     @property
     def per_individual(self) -> bool:
@@ -85,6 +96,7 @@ class Task(ABC):
 
         Costs are floored at the problem's target, so a batch stops once all its runs are there.
         """
+        self.count_runs(len(seeds))
         return np.hstack(self._shared_out(self.local._scores, stack, seeds))
 
     def run(
@@ -94,6 +106,7 @@ class Task(ABC):
         on_progress: Callable[[float], None] = lambda share: None,
     ) -> Outcome:
         """Whole runs of one controller, with their curves."""
+        self.count_runs(len(seeds))
         if self.workers:
             return Outcome.joined(self._shared_out(self.local.run, controller, seeds))
         parts: list[Outcome] = []
@@ -109,6 +122,7 @@ class Task(ABC):
 
     def observations(self, policy: Neural, seeds: Keys) -> Singles:
         """(sample, feature): what a policy sees at its decisions in these runs."""
+        self.count_runs(len(seeds))
         if self.workers:
             return self.workers.map([partial(self.local.observations, policy, seeds)])[0]
         seen = []
@@ -124,7 +138,7 @@ class Task(ABC):
     @property
     def local(self) -> Self:
         """This task without its workers, as it is sent to them."""
-        return replace(self, workers=None)
+        return replace(self, workers=None, count_runs=_uncounted)
 
     def batches(self, runs: int) -> list[slice]:
         return _even_slices(runs, -(-runs // self.batch_size))

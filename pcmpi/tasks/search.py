@@ -1,5 +1,7 @@
 """The task of controlling a metaheuristic, and the choice between the kinds of task."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from pcmpi.core.arrays import Keys
@@ -29,6 +31,10 @@ class SearchTask(Task):
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return self.setup.with_ranges(self.setup.description.parameters)
+
+    @property
+    def textbook(self) -> Mapping[str, float]:
+        return self.setup.description.textbook
 
     @property
     def per_individual(self) -> bool:
