@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -58,11 +58,31 @@ class Context:
     start: Neural | None = None
     """The policy that the learner's ``start`` setting names."""
 
+    share: Callable[[Sequence[Array]], None] = lambda arrays: None
+    """An all-gather in place. Each array's first axis has an equal part for each rank."""
+    joint: bool = False
+    """Whether the ranks train one policy together. They then draw the same random numbers."""
+
+    @property
+    def _stream(self) -> int:
+        return 0 if self.joint else self.rank
+
     def rng(self, *what: object) -> np.random.Generator:
-        return np.random.default_rng(derive(self.seed, self.rank, *what))
+        return np.random.default_rng(derive(self.seed, self._stream, *what))
 
     def seeds(self, *what: object, runs: int, first: int = 0) -> Keys:
-        return run_seeds("training", self.seed, self.rank, *what, runs=runs, first=first)
+        return run_seeds("training", self.seed, self._stream, *what, runs=runs, first=first)
+
+    def score_together(self, task: Task, stack: Neural, seeds: Keys) -> Scores:
+        """As ``task.score``. Ranks that train jointly each run a part of the stack."""
+        if not self.joint:
+            return task.score(stack, seeds)
+        each = -(-len(stack) // self.ranks)
+        results, own = np.zeros((each * self.ranks, 2, len(seeds))), self.rank * each
+        if len(part := stack[own : own + each]):
+            results[own : own + len(part)] = np.stack(task.score(part, seeds), axis=1)
+        self.share([results])
+        return Scores(*results[: len(stack)].swapaxes(0, 1))
 
     def runs_per_task(self, runs: int) -> int:
         return -(-runs // len(self.tasks))
@@ -126,6 +146,8 @@ class Needs(NamedTuple):
     learning_seconds: float = 0.0
     """What an epoch takes besides its runs."""
     policies_per_epoch: int = 1
+    shares_runs: bool = False
+    """Whether the ranks divide ``runs_per_epoch`` among them."""
 
 
 class LearnerSettings(Settings):
@@ -142,6 +164,19 @@ class LearnerSettings(Settings):
     @property
     def space(self) -> dict[str, Range]:
         return {name: value for name, value in self if isinstance(value, Range)}
+
+    @property
+    def competes(self) -> bool:
+        """Whether each rank trains a policy of its own, under PBT."""
+        return True
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that its policies depend on."""
+        return self.model_dump(exclude={"device"})
+
+    def open_loop(self) -> Self:
+        """The same training, of a policy that sees nothing but the run's progress."""
+        return self.model_copy(update={"state": "progress"})
 
     def architecture(self, task: Task) -> Architecture:
         return task.architecture(self.state, self.hidden, self.interval)

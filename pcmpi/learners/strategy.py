@@ -1,24 +1,20 @@
 """An evolution strategy on a policy (Salimans, Ho, Chen, Sidor and Sutskever, 2017)."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field
 
 from pcmpi.controllers.neural import Neural
 from pcmpi.controllers.simple import Human
 from pcmpi.core.arrays import Floats
-from pcmpi.core.errors import InputError
-from pcmpi.core.policy import Architecture, Tilt
+from pcmpi.core.policy import Architecture
 from pcmpi.core.ranking import share_beaten
 from pcmpi.core.settings import Amount, Count, CountOrZero, Share
-from pcmpi.learners.blueprint import Blueprint
+from pcmpi.learners.blueprint import Blueprint, BlueprintSettings, human_actions
 from pcmpi.learners.protocol import (
     Context,
     Epoch,
     Learner,
-    LearnerSettings,
     NamedArrays,
     Needs,
     Range,
@@ -31,21 +27,18 @@ _WATCHED_RUNS = 48
 _ANCHOR_RUNS = 64
 
 
-class EvolutionSettings(LearnerSettings):
+class EvolutionSettings(BlueprintSettings):
     hidden: tuple[CountOrZero] = (8,)
     """The hidden units of the nonlinear part, which adds to the schedule and the linear part."""
-    knots: int = Field(default=4, ge=2, le=100)
     feedback: Amount = 0.6
     """The step size of the feedback weights, relative to that of the schedule."""
     whiten: bool = True
     """Whether those steps are whitened by the covariance of the features that the policy sees."""
-    tilts: tuple[Tilt, ...] = ()
-    """Orders of the population along which each individual gets its own values."""
     generations: Count = 50
     """The generations of an epoch. Each runs on one task."""
     pairs: Count = 32
-    human_share: Share = 1.0
-    """Where the schedule starts, between the middle of each range and the human schedule."""
+    split: bool = False
+    """Whether the ranks divide each generation's runs, in place of competing under PBT."""
     decay: Share = 0.0
     """Weight decay towards the first weights in each generation, which limits random drift."""
     caution: Share = 0.5
@@ -61,20 +54,25 @@ class EvolutionSettings(LearnerSettings):
     noise: Range = Range(low=0.2, high=0.25, scale="log")
 
     def blueprint(self, task: Task) -> Blueprint:
-        plain = replace(super().architecture(task), tilts=tuple(dict.fromkeys(self.tilts)))
-        return Blueprint(plain, self.hidden[0], self.knots, self.feedback)
+        return self.structure(task, self.hidden[0], self.feedback)
 
-    def architecture(self, task: Task) -> Architecture:
-        return self.blueprint(task).architecture
+    def open_loop(self) -> Self:
+        plain = {"state": "progress", "hidden": (0,), "feedback": 0.0, "whiten": False}
+        return self.model_copy(update=plain | {"tilts": self.fixed_tilts})
 
-    def check(self, tasks: Sequence[Task]) -> None:
-        super().check(tasks)
-        if self.tilts and not tasks[0].per_individual:
-            raise InputError(f"{tasks[0].setup.algorithm} has no values per individual to tilt")
+    @property
+    def competes(self) -> bool:
+        return not self.split
+
+    def identity(self) -> dict[str, Any]:
+        # Stored trainings name these two settings only where they are on.
+        return {k: v for k, v in super().identity().items() if v or k not in ("split", "resort")}
 
     def needs(self, architecture: Architecture, tasks: int, decisions: int) -> Needs:
         floats, runs = 4 * architecture.weight_count, 2 * self.pairs * self.generations
-        return Needs({"hidden or pairs": 2 * self.pairs * floats}, floats, runs)
+        return Needs(
+            {"hidden or pairs": 2 * self.pairs * floats}, floats, runs, shares_runs=self.split
+        )
 
     def build(self, context: Context) -> Learner:
         return EvolutionStrategy(self, context)
@@ -129,9 +127,8 @@ class EvolutionStrategy(Learner):
         steps = self.hyperparameters["noise"] * np.vstack([draws, -draws])
         stack = self._blueprint.policies(centre + steps)
         with context.stopwatch("collect"):
-            scores = context.tasks[task].score(
-                stack, context.seeds("generation", generation, runs=1)
-            )
+            seeds = context.seeds("generation", generation, runs=1)
+            scores = context.score_together(context.tasks[task], stack, seeds)
         utilities = self._utilities(scores)
         if self.settings.anchor:
             utilities += self.settings.anchor * (self._against_human(task, scores) - utilities)
@@ -164,12 +161,3 @@ class EvolutionStrategy(Learner):
         count = len(self.context.tasks)
         lap, place = divmod(generation, count)
         return int(self.context.rng("order", lap).permutation(count)[place])
-
-
-def human_actions(task: Task) -> Floats:
-    """(2, parameter): the human schedule's ends as actions, or 0 where a range leaves them out."""
-    actions = np.zeros((2, len(task.parameters)))
-    for column, p in enumerate(task.parameters):
-        if p.low <= min(p.human) <= max(p.human) <= p.high and p.low < p.high:
-            actions[:, column] = np.interp(p.human, (p.low, p.high), (-1, 1))
-    return actions

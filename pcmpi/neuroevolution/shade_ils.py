@@ -1,7 +1,7 @@
 """SHADE-ILS over a policy's weights, layer by layer (Martinez, 2023, section 2.5.2)."""
 
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -37,6 +37,9 @@ class ShadeILSSettings(LearnerSettings):
     """The radius of a fresh population around the best weights, and the first local step."""
     start: str = ""
     """A policy to refine: a policy file, or a scenario's folder in a pool followed by ``#row``."""
+
+    def open_loop(self) -> Self:
+        return super().open_loop().model_copy(update={"start": ""})
 
     def needs(self, architecture: Architecture, tasks: int, decisions: int) -> Needs:
         turns = len(architecture.hidden) + 1

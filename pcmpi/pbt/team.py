@@ -38,6 +38,18 @@ class Team:
             _finish(self._communicator.Iallgather(mine, everyones))
         return everyones
 
+    def share(self, arrays: Sequence[Array]) -> None:
+        """An all-gather in place: each rank gives its own equal part of every contiguous array."""
+        self.wait()
+        with self.stopwatch("exchange"):
+            parts = [array.reshape(self.size, -1).view(np.uint8) for array in arrays]
+            mine = np.concatenate([part[self.rank] for part in parts])
+            everyones = np.empty((self.size, len(mine)), np.uint8)
+            self._communicator.Allgather(mine, everyones)
+            stops = np.cumsum([part.shape[1] for part in parts])
+            for part, received in zip(parts, np.hsplit(everyones, stops), strict=False):
+                part[:] = received
+
     def copy_from_donors(self, donors: Ints, arrays: Sequence[Array]) -> None:
         """Overwrite ``arrays`` with those of rank ``donors[rank]``, where that is not -1."""
         self.wait()

@@ -79,14 +79,7 @@ class ScenarioStore:
         self, epochs: int, rank: int, entries: Sequence[PooledPolicy], state: Mapping[str, Array]
     ) -> None:
         """One rank's new policies and its state after ``epochs``. ``commit`` makes them count."""
-        architectures = [json.dumps(asdict(entry.policy.architecture)) for entry in entries]
-        table = {name: [entry.row[name] for entry in entries] for name in entries[0].row}
-        table["id"] = [policy_id(entry.policy) for entry in entries]
-        table["architecture"] = architectures
-        table["weight_count"] = [entry.policy.weights.size for entry in entries]
-        weights = np.concatenate([entry.policy.weights[0] for entry in entries])
-        arrays = files.grouped("table", table) | {"weights": weights}
-        files.write(self._part("policies", epochs, rank), "part", {}, arrays)
+        files.write(self._part("policies", epochs, rank), "part", {}, _part_arrays(entries))
         files.write(self._part("state", epochs, rank), "checkpoint", {}, state)
 
     def commit(self, progress: Mapping[str, Any]) -> None:
@@ -152,8 +145,20 @@ class ScenarioStore:
         return self._parts / f"{what}-{epochs}-{rank}.h5"
 
 
+def _part_arrays(entries: Sequence[PooledPolicy]) -> dict[str, Any]:
+    """A rank may have no policies to add."""
+    table = {
+        name: [entry.row[name] for entry in entries] for first in entries[:1] for name in first.row
+    }
+    table["id"] = [policy_id(entry.policy) for entry in entries]
+    table["architecture"] = [json.dumps(asdict(entry.policy.architecture)) for entry in entries]
+    table["weight_count"] = [entry.policy.weights.size for entry in entries]
+    weights = [np.empty(0, np.float32), *(entry.policy.weights[0] for entry in entries)]
+    return files.grouped("table", table) | {"weights": np.concatenate(weights)}
+
+
 def _rows(table: Table, weights: Singles) -> list[tuple[dict[str, Any], Singles]]:
-    pieces = np.split(weights, np.cumsum(table["weight_count"]))[:-1]
+    pieces = np.split(weights, np.cumsum(table["weight_count"], dtype=int))[:-1]
     return [({name: table[name][k] for name in table}, piece) for k, piece in enumerate(pieces)]
 
 

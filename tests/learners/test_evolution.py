@@ -4,8 +4,8 @@ import pytest
 import pcmpi
 from pcmpi.controllers.neural import activations
 from pcmpi.core.registry import resolve
+from pcmpi.learners.blueprint import human_actions
 from pcmpi.learners.protocol import Context
-from pcmpi.learners.strategy import human_actions
 from pcmpi.search.setup import Setup
 from pcmpi.store.policies import StoredPolicy, write_policy
 from pcmpi.tasks.search import task_for

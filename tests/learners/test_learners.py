@@ -26,6 +26,7 @@ UNWHITENED = {
 }
 SMALL = {
     "td3": OFF_POLICY | {"updates": 6, "rounds": 1},
+    "natural_td3": SEEING | {"rounds": 3, "pairs": 3, "updates": 4, "buffer_rounds": 2},
     "es": SEEING | {"generations": 2, "pairs": 3, "anchor": 0.5},
     "amfea": SEEING | {"generations": 2, "population": 3, "shapes": ((4,), (3, 5))},
     "aml": SEEING | {"generations": 2, "population": 3, "least_success": 0, "least_affinity": 0.1},
@@ -46,6 +47,7 @@ def build(name, tasks, start=None, **values):
     [
         ("td3", OFF_POLICY, 5),
         pytest.param("td3", OFF_POLICY | {"device": "cuda"}, 5, marks=needs_gpu),
+        ("natural_td3", SEEING | {"actor_rate": {"low": 0.1, "high": 0.1}}, 3),
         ("apex", OFF_POLICY, 5),
         ("es", SEEING | {"generations": 40}, 8),
         ("es", SEEING | {"generations": 40} | UNWHITENED, 8),

@@ -12,20 +12,25 @@ from pcmpi.learners.protocol import Range
 from pcmpi.pbt.rules import choose_donors, explore, standings
 
 
+def run_on_ranks(module, count, folder):
+    command = [find_mpiexec()[0], "-n", str(count), sys.executable, "-m", "mpi4py", "-m", module]
+    subprocess.run([*command, folder], env=mpi_environment(), check=True, timeout=300)
+    return [np.load(folder / f"{rank}.npz") for rank in range(count)]
+
+
+def test_ranks_share_their_episodes_and_can_split_a_generation(tmp_path):
+    first, *others = run_on_ranks("tests.pbt.sharing", 3, tmp_path)
+    # Four groups are rounded up to two for each rank, in both rounds.
+    assert first["steps"].tolist() == [5] * (2 * 6 * 4)
+    assert len(np.unique(first["noise"][:, 0])) == 2 * 6 * 4
+    np.testing.assert_array_equal(first["split"], first["whole"])
+    for other in others:
+        for name in first:
+            np.testing.assert_array_equal(other[name], first[name])
+
+
 def test_the_worst_rank_takes_the_best_ones_state_and_really_uses_new_rates(tmp_path):
-    command = [
-        find_mpiexec()[0],
-        "-n",
-        "4",
-        sys.executable,
-        "-m",
-        "mpi4py",
-        "-m",
-        "tests.pbt.ranks",
-        tmp_path,
-    ]
-    subprocess.run(command, env=mpi_environment(), check=True, timeout=300)
-    ranks = [np.load(tmp_path / f"{rank}.npz") for rank in range(4)]
+    ranks = run_on_ranks("tests.pbt.ranks", 4, tmp_path)
     assert [rank["donor"] for rank in ranks] == [-1, -1, 1, -1]
     worst, best = ranks[2], ranks[1]
     for name in ("actor", "critics", "updates"):

@@ -59,10 +59,8 @@ class ActorCritic:
             next_actions.add_(batch.target_noise).clamp_(-1, 1)
         batch.later[:, actions] = next_actions
         next_values = forward(self.critics.target, batch.later)[-1].amin(0)
-        signals = forward(self.critics.layers, batch.now)
-        errors = signals[-1].sub_(torch.addcmul(batch.returns, batch.discounts, next_values))
-        slope = errors * (2 / size if batch.importance is None else batch.importance * (2 / size))
-        self.critics.find_gradient(signals, slope)
+        targets = torch.addcmul(batch.returns, batch.discounts, next_values)
+        errors = self.critics.regress(batch.now, targets, batch.importance)
         self.critics.descend(step, hyperparameters["critic_rate"], l2, self._adam)
 
         if step % self._delay == 0:

@@ -12,6 +12,7 @@ from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Floats, Ints
 from pcmpi.core.registry import resolve
 from pcmpi.learners.off_policy.actor_critic import ActorCritic, Minibatch
+from pcmpi.learners.off_policy.networks import flushed_denormals
 from pcmpi.learners.off_policy.settings import ActorCriticSettings
 from pcmpi.learners.protocol import Context, Learner, NamedArrays
 from pcmpi.processes.workers import Workers
@@ -79,12 +80,8 @@ class OffPolicyLearner(Learner):
         """Keep the networks and their checkpoint arrays in step, around an epoch's updates."""
         for name, memory in self._networks.items():
             memory.copy_(torch.from_numpy(self._arrays[name]))
-        # Moments of dead units decay into denormals, which are many times slower.
-        torch.set_flush_denormal(True)
-        try:
+        with flushed_denormals():
             yield
-        finally:
-            torch.set_flush_denormal(False)
         for name, memory in self._networks.items():
             torch.from_numpy(self._arrays[name]).copy_(memory)
 
@@ -102,6 +99,7 @@ class OffPolicyLearner(Learner):
         exploration = Exploration(settings.exploration_noise, settings.episode_noise, at_random)
         seeds = self.context.seeds("episodes", runs=1)[0] + numbers.astype(np.uint64)
         collection = Collection(self.buffer, self.architecture, exploration, actor)
+        self.tasks[task].count_runs(len(slots))
         return partial(collect, self.tasks[task].local, collection, slots, seeds)
 
     def prepare_returns(self, slots: Ints) -> Floats:

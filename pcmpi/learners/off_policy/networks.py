@@ -4,6 +4,8 @@ For networks this small, autograd and ``torch.optim`` cost several times the ari
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 
 import numpy as np
@@ -58,6 +60,13 @@ class Networks:
             if layer:
                 slope = _back(slope, self.layers[layer][0], signals[layer])
 
+    def regress(self, inputs: Tensor, targets: Tensor, importance: Tensor | None = None) -> Tensor:
+        """Fill ``gradient`` for the mean squared error. Gives the errors, (member, batch, 1)."""
+        signals, scale = forward(self.layers, inputs), 2 / len(inputs)
+        errors = signals[-1].sub_(targets)
+        self.find_gradient(signals, errors * (scale if importance is None else importance * scale))
+        return errors
+
     def descend(self, step: int, rate: float, l2: float, adam: tuple[float, float, float]) -> None:
         """Adam's ``step``-th step, from 1. The L2 penalty leaves biases alone."""
         first, second, epsilon = adam
@@ -72,6 +81,16 @@ class Networks:
 
     def follow(self, tau: float) -> None:
         self.target_weights.lerp_(self.weights, tau)
+
+
+@contextmanager
+def flushed_denormals() -> Iterator[None]:
+    """Moments of dead units decay into denormals, which are many times slower."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def forward(layers: Layers, inputs: Tensor) -> list[Tensor]:
