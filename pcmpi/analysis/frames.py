@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pcmpi.analysis.labels import is_from_file
 from pcmpi.controllers.neural import Neural
 from pcmpi.core.arrays import Array
 from pcmpi.core.problem import TOLERANCE
@@ -137,11 +138,36 @@ class Study:
             spent = {
                 name: record.arrays[name][index["step"]] for name in ("runs", "elapsed_seconds")
             }
-            labels = {"algorithm": task.algorithm, "problem": task.subject}
-            frames.append(index.assign(**labels, **spent, value=incumbents.ravel()))
+            steps = index.assign(algorithm=task.algorithm, **spent, value=incumbents.ravel())
+            held_out = record.attributes.get("held_out", [task.subject])
+            frames += [steps.assign(problem=name) for name in held_out]
         return _stacked(
             frames, ["algorithm", "problem", "runs", "elapsed_seconds", "parameter", "value"]
         )
+
+    def training_runs(self) -> pd.DataFrame:
+        """For each tested controller, the runs behind its choice on one problem, as a mean.
+
+        A policy's are those of all ranks of its scenario. They are NaN for a stored policy, and for
+        one whose training did not count them.
+        """
+        counts = {
+            (task.algorithm, task.subject): (self.snapshot.current(task) or {}).get("runs", np.nan)
+            for task in self.tasks("train")
+        }
+        chosen, keys = self.selections(), ["algorithm", "controller"]
+        places = zip(chosen["algorithm"], chosen["scenario"], strict=True)
+        raced = self.tuning().groupby(["algorithm", "problem"], as_index=False)["runs"].max()
+        spent = pd.concat(
+            [chosen.assign(runs=[counts[p] for p in places]), raced.assign(controller="tuned")]
+        )
+        means = spent.astype({"runs": float}).groupby(keys)["runs"].mean().to_dict()
+        tested = self._runs[keys].drop_duplicates().reset_index(drop=True)
+        runs = [
+            means.get(pair, np.nan if is_from_file(pair[1]) else 0.0)
+            for pair in tested.itertuples(index=False, name=None)
+        ]
+        return tested.assign(training_runs=runs)
 
     def costs(self) -> pd.DataFrame:
         """CPU-seconds by task, over all its ranks and workers, without starting them."""

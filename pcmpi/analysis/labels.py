@@ -6,10 +6,14 @@ SEEN_IN_TRAINING = " (seen in training)"
 """Follows a stored policy's name on each problem that it was trained or selected on."""
 
 
+def is_from_file(controller: str) -> bool:
+    name = controller.removesuffix(SEEN_IN_TRAINING)
+    return name == "pretrained" or name.endswith(".h5")
+
+
 def is_learned(controller: str) -> bool:
     """Whether the study trained it. A baseline from a file may have any name."""
-    is_file = controller.removesuffix(SEEN_IN_TRAINING).endswith(".h5")
-    return not is_file and (
+    return not is_from_file(controller) and (
         controller in ("best", "specialist") or controller.startswith(("selected", "adapted_"))
     )
 

@@ -66,6 +66,7 @@ def _show_results(plan: Plan, detailed_problems: int) -> None:
     from pcmpi.analysis.labels import leading
 
     runs, headings = Study(plan.root).runs(), ["algorithm", "against", "wins", "ties", "losses"]
+    headings += ["wins_holm", "losses_holm"]
     tallies: dict[str, list[Sequence[object]]] = {}
     for algorithm, its_runs in runs.groupby("algorithm", sort=False):
         ours = leading(its_runs["controller"])
@@ -90,7 +91,7 @@ def _show_results(plan: Plan, detailed_problems: int) -> None:
             _table(title, ["problem", ours, *baselines], lines)
         tallies.setdefault(ours, []).extend(tally(rows)[headings].to_numpy())
     for ours, counts in tallies.items():
-        _table(f"{ours}, by rank-sum test at 0.05", headings, counts)
+        _table(f"{ours}, by rank-sum test at 0.05, and after Holm's correction", headings, counts)
     if (plan.root / "report.html").exists():
         print(f"Report: {plan.root / 'report.html'}")
 

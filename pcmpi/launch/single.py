@@ -13,11 +13,11 @@ from pcmpi.study.planning import PlannedStudy
 
 
 def scenarios_in_order(planned: PlannedStudy) -> list[StudyTask]:
-    """The order of ``--index``: those that train on one problem, then the generalists."""
+    """The order of ``--index``: those that train on one problem, then all the others."""
 
     def is_generalist(task: StudyTask) -> bool:
         design = planned.design(task)
-        return design.scenarios[task.subject].learner in design.study.generalists.learners
+        return design.scenarios[task.subject].learner not in design.study.training.learners
 
     return sorted(planned.plan.of("train"), key=is_generalist)
 

@@ -128,7 +128,9 @@ def schedules(study: Study, algorithm: str) -> Figure:
     """Each parameter over a run: one line for each problem, the mean of its test runs."""
     record = study.tests[algorithm]
     entries, parameters = record.group("entries"), record.attributes["parameters"]
-    styles = line_styles([c for c in ("selected", "tuned", "human") if c in entries["controller"]])
+    styles = line_styles(
+        [c for c in ("selected", "tuned", "human", "schedule") if c in entries["controller"]]
+    )
     figure, plots = panels(len(parameters), 4, 2.2)
     progress = np.linspace(0, 1, entries["schedule"].shape[2])
     for column, (axes, parameter) in enumerate(zip(plots, parameters, strict=True)):

@@ -70,13 +70,15 @@ def results(study: Study, algorithm: str, pairs: pd.DataFrame) -> Iterator[Item]
     def item(name: str, title: str, caption: str, content: Content, folded: bool = False) -> Item:
         return Item(f"{slug(algorithm)}-{name}", title, caption, content, folded)
 
+    training_runs = study.training_runs().round()
     yield item(
         "errors",
         "Errors",
         f"Ratio is the geometric-mean error of {ours} over this controller's, with a 95% "
         f"bootstrap interval over problems; below 1, {ours} is better. Gap is the mean error as a "
-        "share of the optimum. Solved after is in evaluations.",
-        comparisons.summary(runs).drop(columns="algorithm"),
+        "share of the optimum. Solved after is in evaluations. Training runs are those that one "
+        "policy, schedule or race learned from, without the runs that select among policies.",
+        comparisons.summary(runs).merge(training_runs).drop(columns="algorithm"),
     )
     if len(pairs):
         yield item(
@@ -127,7 +129,9 @@ def results(study: Study, algorithm: str, pairs: pd.DataFrame) -> Iterator[Item]
         yield item(name, title, caption, partial(draw_figure, study, algorithm))
 
     chosen = study.selections().query("algorithm == @algorithm")
-    if len(blind := chosen[chosen["controller"].str.startswith("selected")]):
+    if len(
+        blind := chosen[chosen["controller"].str.startswith("selected")].dropna(subset="top_share")
+    ):
         yield item(
             "place",
             "Place in the pool",
@@ -164,7 +168,9 @@ def results(study: Study, algorithm: str, pairs: pd.DataFrame) -> Iterator[Item]
         table = final.pivot_table(
             "value", ["problem", "runs"], "parameter", sort=False
         ).reset_index()
-        caption = "I/F-Race's result without each problem, and the runs that it spent."
+        caption = (
+            "I/F-Race's result for each problem, which it did not see, and the runs that it spent."
+        )
         yield item("tuned", "Tuned parameters", caption, table, True)
 
 

@@ -19,7 +19,7 @@ WIDTH = 9.5
 # Okabe and Ito's colours, which stay apart under colour blindness. Dashes tell them apart as well.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 _DASHES = ("-", "--", "-.", ":")
-_USUAL = ("selected", "tuned", "human", "random", "jde", "shade", "best")
+_USUAL = ("selected", "tuned", "human", "random", "jde", "shade", "best", "schedule", "textbook")
 _SETTINGS: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 9,

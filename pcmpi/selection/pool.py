@@ -21,7 +21,8 @@ class ValidatedPool:
     ----------
     table
         Columns by policy: ``scenario`` (an index into ``folders``), ``row``, ``id``, ``learner``,
-        ``epoch``, ``worker``, and ``late`` for the later half of its scenario's epochs.
+        ``epoch``, ``worker``, ``late`` for the later half of its scenario's epochs, and
+        ``open_loop`` for the candidates of the baseline ``schedule``.
     seen
         (policy, problem): whether it was trained on that problem's family.
     best, reached
@@ -50,6 +51,7 @@ class ValidatedPool:
                     "row": np.arange(count),
                     "learner": np.full(count, policies.attributes["learner"]),
                     "late": epochs >= policies.attributes["epochs"] // 2,
+                    "open_loop": np.full(count, policies.attributes.get("open_loop", False)),
                 }
             )
             # Files of release 0.2.0 have no "seen", and only one name for each family.
@@ -73,6 +75,11 @@ class ValidatedPool:
     def standings(self, rule: Rule, own_problems: bool) -> Standings:
         return Standings(self.best, self.reached, ~self.seen | own_problems, rule)
 
-    def blind_to(self, problem: int) -> tuple[Bools, Bools]:
-        """The policies and the problems that have nothing to do with this problem's family."""
-        return self.sound & ~self.seen[:, problem], self.families != self.families[problem]
+    def candidates(self, open_loop: bool = False) -> Bools:
+        """(policy,): the sound policies with feedback, or else the sound schedules."""
+        return self.sound & (self.table["open_loop"] == open_loop)
+
+    def blind_to(self, problem: int, open_loop: bool = False) -> tuple[Bools, Bools]:
+        """The candidates and the problems that have nothing to do with this problem's family."""
+        unseen = self.candidates(open_loop) & ~self.seen[:, problem]
+        return unseen, self.families != self.families[problem]

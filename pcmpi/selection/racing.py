@@ -8,7 +8,7 @@ from pydantic import Field
 
 from pcmpi.core.arrays import Floats
 from pcmpi.core.ranking import dense_ranks, mean_ranks
-from pcmpi.core.settings import Amount, Count, Settings, Share
+from pcmpi.core.settings import Amount, Count, CountOrZero, Settings, Share
 from pcmpi.selection.friedman import contenders
 
 RunStep = Callable[[Floats, int], Floats]
@@ -20,7 +20,9 @@ class TuningSettings(Settings):
     """I/F-Race. A step runs every surviving configuration once, on one problem."""
 
     runs: Count = 4000
-    """The budget for each held-out problem."""
+    """The budget for each race, which holds out one fold of the problems."""
+    folds: CountOrZero = 0
+    """0 gives each family a fold of its own."""
     configurations: int = Field(default=48, ge=2, le=10_000)
     first_test: int = Field(default=10, ge=2)
     most_steps: Count = 100
@@ -38,12 +40,17 @@ class Incumbent(NamedTuple):
 
 
 def iterated_race(
-    run_step: RunStep, parameters: int, settings: TuningSettings, rng: np.random.Generator
+    run_step: RunStep, known: Floats, settings: TuningSettings, rng: np.random.Generator
 ) -> Iterator[Incumbent]:
-    """The leader after each step. The last one is the answer, and the budget is never exceeded."""
+    """The leader after each step. The last one is the answer, and the budget is never exceeded.
+
+    The first race holds the ``known`` configurations, (configuration, parameter), among others.
+    """
     # A budget that is too small for the usual number of configurations gets fewer.
     size = max(min(settings.configurations, settings.runs // settings.first_test), 1)
-    field = _latin_hypercube(size, parameters, rng)
+    field = np.vstack([known, _latin_hypercube(max(size - len(known), 0), known.shape[1], rng)])[
+        :size
+    ]
     spent = step = 0
     deviation = settings.deviation
     while True:

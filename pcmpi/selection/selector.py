@@ -53,11 +53,18 @@ class Selector:
     ) -> None:
         self.pool, self._settings, self._seed = pool, settings, seed
         self._rerun = functools.cache(rerun)
+        self._choices: dict[tuple[bytes, bytes], Choice | None] = {}
         self._first_round = pool.standings(settings.rule, settings.own_problems)
         self._by_means = pool.standings("percentile", own_problems=True)
 
     def choose(self, candidates: Bools, problems: Bools) -> Choice | None:
         """The candidate that does best on these problems, if any has results there."""
+        contest = (candidates.tobytes(), problems.tobytes())
+        if contest not in self._choices:
+            self._choices[contest] = self._winner(candidates, problems)
+        return self._choices[contest]
+
+    def _winner(self, candidates: Bools, problems: Bools) -> Choice | None:
         scores = self._first_round.scores(candidates, problems)
         shortlist = leaders(scores, max(self._settings.shortlist, 1))
         if len(shortlist) > 1:

@@ -7,7 +7,7 @@ from pcmpi.core.registry import BUILT_IN, is_reference
 from pcmpi.store.controllers import policy_path
 from pcmpi.store.policies import read_policy
 
-STUDY_CONTROLLERS = ("tuned", "untrained", "specialist")
+STUDY_CONTROLLERS = ("tuned", "schedule", "untrained", "specialist")
 """Baselines that only a study can make."""
 
 

@@ -4,8 +4,9 @@ import json
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pcmpi.analysis.labels import SEEN_IN_TRAINING
 from pcmpi.controllers.adaptive import are_f_and_cr
@@ -44,6 +45,8 @@ class Scenario:
     """By the study's keys, everything that its policies depend on, except how long it trains."""
     start: StoredPolicy | None
     """The policy that it refines."""
+    open_loop: bool = False
+    """Whether it trains the baseline ``schedule``, which no selection of a policy may pick."""
 
     @property
     def problems(self) -> list[Problem]:
@@ -56,8 +59,23 @@ class Scenario:
         return sorted(set(inherited).union(*(problem.family_names for problem in self.problems)))
 
 
+class Split(NamedTuple):
+    """Problems to learn from, and those that are held out from them."""
+
+    training: list[Problem]
+    held_out: list[Problem]
+
+
 class Design:
-    """One algorithm's part of a study, in one replicate."""
+    """One algorithm's part of a study, in one replicate.
+
+    Attributes
+    ----------
+    problems
+        Those that training, tuning and selection draw on.
+    test_problems
+        Those that only the tests see. Without any, each of ``problems`` is held out in turn.
+    """
 
     def __init__(
         self,
@@ -81,11 +99,20 @@ class Design:
             study.start_region,
             study.on_convergence,
         )
-        own, extra = map(self._suitable, (study.problems, study.generalists.problems))
-        related = _in_families([*own, *extra])
-        self.problems, self._extra_problems = related[: len(own)], related[len(own) :]
+        patterns = (study.problems, study.generalists.problems, study.test_problems)
+        groups = list(map(self._suitable, patterns))
+        related = iter(_in_families([member for group in groups for member in group]))
+        self.problems, self._extra_problems, self.test_problems = (
+            list(islice(related, len(group))) for group in groups
+        )
+        if study.test_problems and self.problems:
+            self._require_true_split()
         self.seed = derive(study.seed, replicate)
         """The seed of training, validation and tuning. Replicates share their test seeds."""
+
+    @property
+    def tested(self) -> list[Problem]:
+        return self.test_problems or self.problems
 
     @cached_property
     def conditions(self) -> dict[str, Any]:
@@ -105,6 +132,7 @@ class Design:
     @cached_property
     def controllers(self) -> list[str]:
         unfit = set() if are_f_and_cr(self.parameters) else {"jde", "shade"}
+        unfit |= set() if task_for(self.setup, self.problems[0]).textbook else {"textbook"}
         # Where no policy can be tested on an unseen problem, the study still has a result to show.
         names = dict.fromkeys([*self.study.controllers, *["specialist"] * (not self.held_out())])
         return [name for name in names if name not in {"selected", "best", *unfit}]
@@ -132,7 +160,7 @@ class Design:
                 for family in self.families
             )
 
-        return list(filter(can_select, self.problems))
+        return list(filter(can_select, self.tested))
 
     @cached_property
     def families(self) -> dict[str, Problem]:
@@ -144,24 +172,35 @@ class Design:
 
     @cached_property
     def scenarios(self) -> dict[str, Scenario]:
-        study, scenarios = self.study, []
-        setup = self.setup
+        study, setup, trainings = self.study, self.setup, []
         if study.training.iterations:
             setup = replace(setup, iterations=study.training.iterations, evaluations=None)
         for learner in study.training.learners:
             length = (study.pbt.workers, study.training.epochs)
-            scenarios += [
-                self._scenario(learner, p.name, [task_for(setup, p)], *length)
-                for p in self.problems
-            ]
+            trainings += [(learner, p.name, [task_for(setup, p)], *length) for p in self.problems]
         for learner in study.generalists.learners:
             for fold, problems in enumerate(self._training_folds()):
                 # Another training set is another scenario, so a study can gain problems.
                 label = f"fold{fold}:{digest([p.fingerprint for p in problems])[:6]}"
                 tasks = [task_for(self._budgeted(setup, p, k), p) for k, p in enumerate(problems)]
                 length = (study.generalists.workers, study.generalists.epochs)
-                scenarios.append(self._scenario(learner, label, tasks, *length))
+                trainings.append((learner, label, tasks, *length))
+        scenarios = [self._scenario(*training) for training in trainings]
+        if "schedule" in study.controllers:
+            model = (study.generalists.learners or study.training.learners)[0]
+            scenarios += [self._scenario(*t, open_loop=True) for t in trainings if t[0] == model]
         return {scenario.name: scenario for scenario in scenarios}
+
+    @cached_property
+    def races(self) -> dict[str, Split]:
+        """The tunings, each under the name of the first problem that it holds out."""
+        if "tuned" not in self.controllers:
+            return {}
+        if self.test_problems:
+            splits = [Split(self.problems, self.test_problems)]
+        else:
+            splits = self._folds(self.study.tuning.folds or len(self.families))
+        return {split.held_out[0].name: split for split in splits if split.training}
 
     def architecture(self, scenario: Scenario) -> Architecture:
         """The shape of its learner's policies, as on the first problem that was asked about."""
@@ -179,7 +218,8 @@ class Design:
         """How many policies it will make, for estimates."""
         # A budget in time comes with an epoch limit that is rarely meant to be reached.
         epochs = min(scenario.epochs, 100) if self.study.training.seconds else scenario.epochs
-        return scenario.ranks * epochs * self.needs(scenario).policies_per_epoch
+        competitors = scenario.ranks if scenario.settings.competes else 1
+        return competitors * epochs * self.needs(scenario).policies_per_epoch
 
     def folder(self, scenario: Scenario) -> Path:
         return Path(self.variant, "pool", slug(self.algorithm), scenario.name)
@@ -196,16 +236,36 @@ class Design:
                 raise InputError(f"two problems are named {name!r}; rename one")
         return problems
 
-    def _training_folds(self) -> list[list[Problem]]:
-        settings, extra = self.study.generalists, self._extra_problems
-        folds = min(settings.folds, len(self.families))
-        if folds < 2:
-            only = self.problems * folds + extra
-            return [only] if only else []
-        fold_of = {family: place % folds for place, family in enumerate(self.families)}
+    def _require_true_split(self) -> None:
+        if not self.test_problems:
+            raise InputError(f"none of the test_problems suits {self.algorithm}")
+        for member in self.test_problems:
+            if relative := self.families.get(member.family):
+                raise InputError(
+                    f"the test problem {member.name} is of the same family as {relative.name}, "
+                    "which is trained on; remove one of them"
+                )
+            if any(member.name == other.name for other in self.problems):
+                raise InputError(f"two problems are named {member.name!r}; rename one")
+
+    def _folds(self, count: int) -> list[Split]:
+        """The families take turns among the folds."""
+        count = min(count, len(self.families))
+        fold_of = {family: place % count for place, family in enumerate(self.families)}
         return [
-            [p for p in self.problems if fold_of[p.family] != fold] + extra for fold in range(folds)
+            Split(
+                [p for p in self.problems if fold_of[p.family] != fold],
+                [p for p in self.problems if fold_of[p.family] == fold],
+            )
+            for fold in range(count)
         ]
+
+    def _training_folds(self) -> list[list[Problem]]:
+        folds = 1 if self.test_problems else min(self.study.generalists.folds, len(self.families))
+        if folds < 2:
+            only = self.problems * folds + self._extra_problems
+            return [only] if only else []
+        return [split.training + self._extra_problems for split in self._folds(folds)]
 
     def _budgeted(self, setup: Setup, problem: Problem, place: int) -> Setup:
         if budgets := self.study.generalists.evaluations:
@@ -215,16 +275,24 @@ class Design:
         return setup
 
     def _scenario(
-        self, learner: str, label: str, tasks: list[Task], ranks: int, epochs: int
+        self,
+        learner: str,
+        label: str,
+        tasks: list[Task],
+        ranks: int,
+        epochs: int,
+        open_loop: bool = False,
     ) -> Scenario:
         study, settings = self.study, self.study.learner_settings(learner)
-        values = settings.model_dump(exclude={"device"})
+        parts = {"learner": study.learner_type(learner)}
+        if open_loop:
+            learner, settings = "schedule", settings.open_loop()
+        values = settings.identity()
         start = (
             self._policy_to_refine(values["start"], settings.state) if values.get("start") else None
         )
         if start:
             values["start"] = policy_id(start.controller)
-        parts = {"learner": study.learner_type(learner)}
         parts |= {kind: values[kind] for kind in ("state", "reward") if kind in values}
         identity = self.conditions | _plain(
             {
@@ -242,7 +310,9 @@ class Design:
         )
         name = slug(f"{learner}:{label}")
         seed = derive(self.seed, self.algorithm, name)
-        return Scenario(name, learner, settings, tasks, ranks, epochs, seed, identity, start)
+        return Scenario(
+            name, learner, settings, tasks, ranks, epochs, seed, identity, start, open_loop
+        )
 
     def _policy_to_refine(self, source: str, state: str) -> StoredPolicy:
         folder, _, row = source.rpartition("#")

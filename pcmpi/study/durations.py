@@ -11,6 +11,7 @@ import numpy as np
 from pcmpi.controllers.neural import Neural
 from pcmpi.controllers.simple import Random
 from pcmpi.core.policy import Architecture
+from pcmpi.core.problem import Problem
 from pcmpi.core.protocols import Controller
 from pcmpi.core.spaces import Environment
 from pcmpi.store.plan import StudyTask
@@ -70,9 +71,11 @@ class Durations:
         needs, study = design.needs(scenario), design.study
         if needs.runs_per_epoch is None:
             return None
-        trials = (scenario.ranks > 1) * scenario.settings.trial_runs / study.pbt.interval
+        has_trials = scenario.ranks > 1 and scenario.settings.competes
+        trials = has_trials * scenario.settings.trial_runs / study.pbt.interval
         each = self._sampled(scenario.tasks, design.architecture(scenario))
-        runs = scenario.epochs * (needs.runs_per_epoch + trials)
+        own = needs.runs_per_epoch / (scenario.ranks if needs.shares_runs else 1)
+        runs = scenario.epochs * (own + trials)
         work = Work(runs * each, scenario.epochs * needs.learning_seconds)
         limit = study.training.seconds / (scenario.ranks if study.training.clock == "cpu" else 1)
         return Work(0, limit) if 0 < limit < work.seconds(study.pbt.rl_workers) else work
@@ -83,13 +86,17 @@ class Durations:
         selections = 1 + len(learners) * (len(learners) > 1)
         # Held-out problems share most of their leaders, and the choices on a problem their rivals.
         leaders = validation.shortlist * (2 * selections + 1) + validation.rivals * selections
+        leaders = validation.shortlist * selections if design.test_problems else leaders
         compared = min(leaders, sum(map(design.pool_size, scenarios.values())))
-        runs = compared * validation.shortlist_runs
-        runs += (len(design.controllers) + selections + 1) * study.runs
-        each = max(
-            self._mean_run(design, a) for a in (None, *map(design.architecture, learners.values()))
-        )
-        return Work(runs * len(design.problems) * each)
+        architectures = (None, *map(design.architecture, learners.values()))
+
+        def run_on_each(problems: list[Problem]) -> float:
+            tasks = [task_for(design.setup, problem) for problem in problems]
+            return len(tasks) * max(self._sampled(tasks, shape) for shape in architectures)
+
+        selecting = compared * validation.shortlist_runs * run_on_each(design.problems)
+        entrants = len(design.controllers) + selections + 1
+        return Work(selecting + entrants * study.runs * run_on_each(design.tested))
 
     def _mean_run(self, design: Design, architecture: Architecture | None) -> float:
         return self._sampled([task_for(design.setup, p) for p in design.problems], architecture)

@@ -32,7 +32,7 @@ def load_study(source: str | Path, changes: Sequence[str] = ()) -> StudySettings
     learners = {
         name: {"type": study.learner_type(name)}
         | study.learner_settings(name).model_dump(mode="json")
-        for name in (*study.training.learners, *study.generalists.learners, *study.learner)
+        for name in (*study.learners, *study.learner)
     }
     return study.changed({"learner": learners})
 
@@ -84,12 +84,13 @@ def _read(source: str, folder: Path, within: tuple[Path, ...] = ()) -> dict[str,
 
 
 def _defaults_for(values: dict[str, Any]) -> dict[str, Any]:
-    """The recommended settings. A study that chooses other learners gets no generalists unasked."""
+    """The recommended ones. A study that chooses or sets up learners gets no other generalists."""
     defaults, keys = read_toml(_PRESETS / "recommended.toml"), flattened(values)
     configured = {key.split(".")[1] for key in keys if key.startswith("learner.")}
-    if keys.get("training.learners") or (configured and "es" not in configured):
-        defaults["generalists"]["learners"] = []
-    return defaults
+    generalists = sorted(configured & {"es", "natural_td3"})
+    if keys.get("training.learners"):
+        return overridden(defaults, {"generalists": {"learners": []}})
+    return overridden(defaults, {"generalists": {"learners": generalists}} if configured else {})
 
 
 def _parse_change(change: str) -> dict[str, Any]:
@@ -114,7 +115,9 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     def walk(table: dict[str, Any]) -> dict[str, Any]:
         result = {}
         for key, value in table.items():
-            if key in ("problems", "controllers", "python_path") and isinstance(value, list):
+            if key in ("problems", "test_problems", "controllers", "python_path") and isinstance(
+                value, list
+            ):
                 value = [absolute(key, name) for name in value]
             elif key == "start" and value:
                 value = absolute(key, value)

@@ -12,7 +12,7 @@ def notices(planned: PlannedStudy) -> Iterator[str]:
     for name in study.algorithms:
         if name not in used:
             yield f"No problem suits {name}; it is left out."
-    names = {problem(name).name for name in expand(study.problems)}
+    names = {problem(name).name for name in expand(study.problems + study.test_problems)}
     if unused := names.difference(*used.values()):
         yield f"{len(unused)} problems, such as {min(unused)}, suit no algorithm here."
     for algorithm in used:
@@ -26,7 +26,7 @@ def notices(planned: PlannedStudy) -> Iterator[str]:
 
 
 def _without_selection(design: Design) -> Iterator[str]:
-    study, count = design.study, len(design.problems)
+    study, count = design.study, len(design.tested)
     if len(design.families) == 1:
         cause = "its problems are all of one family"
     elif study.generalists.learners and study.generalists.folds == 1:
@@ -39,7 +39,7 @@ def _without_selection(design: Design) -> Iterator[str]:
             "with the specialist, a policy that was chosen on the problem itself."
         )
         return
-    for learner in study.training.learners + study.generalists.learners:
+    for learner in study.learners:
         if lacking := count - len(design.held_out(learner)):
             yield (
                 f"{design.algorithm} gets no held-out test of {learner} on {lacking} of {count} "

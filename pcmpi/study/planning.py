@@ -58,7 +58,9 @@ def plan_study(study: StudySettings, root: Path, probing: bool = True) -> Planne
             design = Design(settings, algorithm, versions, variant.replicate, variant.folder)
             if design.problems:
                 designs[variant.folder, algorithm] = design
-                variant.problems[algorithm] = [problem.name for problem in design.problems]
+                variant.problems[algorithm] = [
+                    p.name for p in design.problems + design.test_problems
+                ]
                 tasks += _tasks(design)
             if len(tasks) > MAX_TASKS:
                 raise InputError(f"a study may have at most {MAX_TASKS:,} tasks")
@@ -86,7 +88,7 @@ def _users_problems(study: StudySettings) -> list[str]:
         name: None
         for _, settings in variants_of(study)
         for own in map(settings.for_algorithm, study.algorithms)
-        for name in (*own.problems, *own.generalists.problems)
+        for name in (*own.problems, *own.generalists.problems, *own.test_problems)
     }
     return [name for name in names if is_reference(name) and not is_built_in(name)]
 
@@ -142,17 +144,15 @@ def _tasks(design: Design) -> list[StudyTask]:
         trained = add("train", name, name, folder / pool.POLICIES, length, [], scenario.ranks)
         judged = (shared, study.validation.runs)
         inputs.append(add("validate", name, name, folder / pool.VALIDATION, judged, [trained]))
-    if "tuned" in design.controllers and len(design.families) > 1:
-        for member in design.families.values():
-            name = slug(member.name)
-            output = Path(design.variant, "tuning", algorithm, f"{name}.h5")
-            inputs.append(
-                add("tune", name, member.name, output, (shared, study.tuning.model_dump()), [])
-            )
+    for subject in design.races:
+        name = slug(subject)
+        output = Path(design.variant, "tuning", algorithm, f"{name}.h5")
+        inputs.append(add("tune", name, subject, output, (shared, study.tuning.model_dump()), []))
     controllers = {name: controller_digest(name, design) for name in design.controllers}
-    labels = {design.label(name, p) for name in controllers for p in design.problems}
+    labels = {design.label(name, p) for name in controllers for p in design.tested}
     relabelled = sorted(labels - {Path(name).name for name in controllers})
     validation = study.validation.model_dump()
     testing = (shared, study.seed, study.runs, validation, controllers, inputs, *relabelled)
+    testing += tuple((p.name, p.fingerprint) for p in design.test_problems)
     add("test", "", "", Path(design.variant, "tests", f"{algorithm}.h5"), testing, inputs)
     return tasks

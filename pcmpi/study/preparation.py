@@ -81,7 +81,7 @@ def disk_needed(planned: PlannedStudy) -> int:
                 # Both the output and the run store hold each run.
                 size += 40 * cells * design.study.validation.runs
         elif task.stage == "test":
-            runs = len(design.problems) * (len(design.controllers) + 4) * design.study.runs
+            runs = len(design.tested) * (len(design.controllers) + 4) * design.study.runs
             size += 24 * runs * CURVE_POINTS * (1 + len(design.parameters)) + 5_000_000
         total, largest = total + size, max(largest, size)
     # A merge holds its scenario twice for a moment.
@@ -97,7 +97,7 @@ def _check_parts(design: Design) -> None:
         if name not in STUDY_CONTROLLERS:
             controller, setup = controller_for(name, design.setup, design.parameters)
             _try(setup, design.problems[0], controller)
-    for member in design.problems:
+    for member in design.problems + design.test_problems:
         task_for(design.setup, member).blank_view()
 
 

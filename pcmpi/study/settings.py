@@ -16,6 +16,7 @@ from pcmpi.selection.selector import ValidationSettings
 _WHOLE_STUDY = (
     "algorithms",
     "problems",
+    "test_problems",
     "algorithm",
     "sweep",
     "replicates",
@@ -56,6 +57,8 @@ class GeneralistSettings(Settings):
 class StudySettings(Settings):
     algorithms: tuple[str, ...] = Field(min_length=1)
     problems: tuple[str, ...] = Field(min_length=1)
+    test_problems: tuple[str, ...] = ()
+    """If there are any, they alone are tested, and all else sees only ``problems``."""
     seed: int = Field(default=0, ge=0, lt=2**63)
     population: int = Field(default=100, ge=0, le=100_000)
     """0 leaves it to the algorithm."""
@@ -91,17 +94,30 @@ class StudySettings(Settings):
     def _is_consistent(self) -> Self:
         if self.start_region[0] >= self.start_region[1]:
             raise ValueError("start_region must rise from its first number to its second")
-        names = self.training.learners + self.generalists.learners
+        names = self.learners
         if len(set(names)) < len(names):
             raise ValueError('a learner is named twice; give one a new name with type = "..."')
         if not names:
             raise ValueError("training.learners and generalists.learners are both empty")
         generalists = self.generalists
-        if generalists.learners and not (generalists.folds or generalists.problems):
+        if generalists.learners and not (
+            generalists.folds or generalists.problems or self.test_problems
+        ):
             raise ValueError("generalists without folds need problems of their own")
+        if generalists.problems and self.test_problems:
+            raise ValueError(
+                "with test_problems every controller learns from the same problems; move "
+                "generalists.problems into problems"
+            )
+        if "schedule" in names and "schedule" in self.controllers:
+            raise ValueError("schedule is a controller's name; give the learner another")
         if self.tuning.survivors >= self.tuning.configurations:
             raise ValueError("tuning.survivors must be fewer than tuning.configurations")
         return self
+
+    @property
+    def learners(self) -> tuple[str, ...]:
+        return self.training.learners + self.generalists.learners
 
     def changed(self, changes: dict[str, Any], prefix: str = "") -> "StudySettings":
         return validated(StudySettings, merged(self.model_dump(), changes), prefix)

@@ -9,7 +9,7 @@ import numpy as np
 
 from pcmpi.controllers.neural import Neural
 from pcmpi.controllers.simple import Static
-from pcmpi.core.arrays import Array, Keys
+from pcmpi.core.arrays import Array, Bools, Keys
 from pcmpi.core.policy import initial_weights
 from pcmpi.core.problem import Problem
 from pcmpi.core.protocols import Controller
@@ -56,18 +56,18 @@ def select_and_test(execution: Execution, runs: StoredRuns) -> None:
     available = execution.inputs.available(execution.task)
     folders = [(root / task.output).parent for task in available if task.stage == "validate"]
     selector = _selector(design, runs, ValidatedPool.read(folders)) if folders else None
-    family_of = {problem.name: problem.family for problem in design.problems}
     tuned = {
-        family_of[task.subject]: files.read(root / task.output, "tuning").arrays["incumbent"][-1]
+        problem.name: files.read(root / task.output, "tuning").arrays["incumbent"][-1]
         for task in available
         if task.stage == "tune"
+        for problem in design.races[task.subject].held_out
     }
     rows: list[dict[str, Any]] = []
-    for column, problem in enumerate(design.problems):
-        execution.on_progress(column / len(design.problems))
+    for column, problem in enumerate(design.tested):
+        execution.on_progress(column / len(design.tested))
         seeds = run_seeds("test", study.seed, problem.name, runs=study.runs)
         learned = _learned(design, runs, selector, column) if selector else ()
-        for entrant in [*learned, *_baselines(design, problem, tuned.get(problem.family))]:
+        for entrant in [*learned, *_baselines(design, problem, tuned.get(problem.name))]:
             results = runs.test(entrant.setup, problem, entrant.controller, entrant.identity, seeds)
             labels = {"problem": problem.name, "controller": entrant.name}
             rows.append(labels | asdict(entrant.origin) | results)
@@ -77,7 +77,7 @@ def select_and_test(execution: Execution, runs: StoredRuns) -> None:
         "cpu_seconds": runs.cpu_seconds(),
     }
     entries = {name: [row[name] for row in rows] for name in rows[0]} if rows else {}
-    problems = files.grouped("problems", _describe(design.problems))
+    problems = files.grouped("problems", _describe(design.tested))
     execution.write(attributes, problems | files.grouped("entries", entries))
 
 
@@ -95,27 +95,42 @@ def _selector(design: Design, runs: StoredRuns, pool: ValidatedPool) -> Selector
 def _learned(
     design: Design, runs: StoredRuns, selector: Selector, column: int
 ) -> Iterator[_Entrant]:
-    pool = selector.pool
-    candidates, others = pool.blind_to(column)
-    # Each learned controller is the best of some candidates on some problems.
-    contests = {"selected": (candidates, others)}
-    # With several learners, each one's later epochs also have a selection of their own.
-    learners = design.study.training.learners + design.study.generalists.learners
-    for learner in learners if len(learners) > 1 else ():
-        own = candidates & pool.table["late"] & (pool.table["learner"] == learner)
-        contests[f"selected_{learner}"] = (own, others)
-    here = np.arange(len(others)) == column
-    contests["best"] = (candidates, here)
-    if "specialist" in design.controllers:
-        contests["specialist"] = (pool.sound & pool.seen[:, column], here)
-    for name, (entrants, problems) in contests.items():
+    pool, several = selector.pool, len(design.study.learners) > 1
+    for name, (entrants, problems) in _contests(design, pool, column).items():
         if choice := selector.choose(entrants, problems):
-            origin = _origin(pool, choice, selector.place(choice.policy, entrants, column))
+            # Test problems have no validation runs to place a policy by.
+            is_placed = not design.test_problems and name != "schedule"
+            place = selector.place(choice.policy, entrants, column) if is_placed else np.nan
+            origin = _origin(pool, choice, place)
             policy, identity = pool.policy(choice.policy), pool.table["id"][choice.policy]
             entrant = _Entrant(name, policy, identity, design.setup, origin)
             yield entrant
-            if name == (f"selected_{origin.learner}" if len(learners) > 1 else "selected"):
-                yield from _adapted(design, runs, entrant, policy, design.problems[column])
+            if name == (f"selected_{origin.learner}" if several else "selected"):
+                yield from _adapted(design, runs, entrant, policy, design.tested[column])
+
+
+def _contests(design: Design, pool: ValidatedPool, column: int) -> dict[str, tuple[Bools, Bools]]:
+    """By controller: the policies that it is the best of, and the problems that decide."""
+    here = np.arange(len(pool.problems)) == column
+    if design.test_problems:
+        candidates, schedules, others = pool.candidates(), pool.candidates(True), np.ones_like(here)
+    else:
+        (candidates, others), (schedules, _) = pool.blind_to(column), pool.blind_to(column, True)
+    contests = {"selected": (candidates, others)}
+    # With several learners, each one's later epochs also have a selection of their own.
+    learners = design.study.learners
+    for learner in learners if len(learners) > 1 else ():
+        own = candidates & pool.table["late"] & (pool.table["learner"] == learner)
+        contests[f"selected_{learner}"] = (own, others)
+    if not design.test_problems:
+        contests["best"] = (candidates, here)
+        if "specialist" in design.controllers:
+            contests["specialist"] = (pool.candidates() & pool.seen[:, column], here)
+    if "schedule" in design.controllers:
+        # Where only a specialist can be compared, the schedule may see the problem too.
+        blind = bool(design.test_problems or design.held_out())
+        contests["schedule"] = (schedules, others) if blind else (pool.candidates(True), here)
+    return contests
 
 
 def _adapted(
@@ -137,7 +152,7 @@ def _adapted(
 
 def _overall(selector: Selector) -> dict[str, Any] | None:
     """The choice on all problems, for use on ones outside the study."""
-    choice = selector.choose(selector.pool.sound, np.ones(len(selector.pool.problems), bool))
+    choice = selector.choose(selector.pool.candidates(), np.ones(len(selector.pool.problems), bool))
     if choice is None:  # No policy has results that count.
         return None
     origin = _origin(selector.pool, choice, np.nan)
@@ -160,7 +175,7 @@ def _baselines(design: Design, problem: Problem, tuned: Array | None) -> Iterato
             rng = np.random.default_rng(derive(design.seed, name))
             policy = Neural(architecture, initial_weights(architecture.sizes, rng))
             yield _Entrant(name, policy, policy_id(policy), design.setup)
-        elif name != "specialist":
+        elif name not in ("specialist", "schedule"):
             controller, setup = controller_for(name, design.setup, design.parameters)
             # A policy file brings options of its own, which its weights do not show.
             identity = [controller_digest(name, design), str(setup.options)]

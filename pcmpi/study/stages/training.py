@@ -33,17 +33,29 @@ class _Training:
             self.store.set_aside()
         team.wait()
         team.stopwatch.lap()
-        tasks = [replace(task, workers=execution.workers) for task in scenario.tasks]
-        start = scenario.start.controller if scenario.start else None
-        self.context = Context(tasks, scenario.seed, team.rank, team.size, team.stopwatch, start)
+        self.runs = 0
+        tasks = [
+            replace(t, workers=execution.workers, count_runs=self._count) for t in scenario.tasks
+        ]
+        self.context = Context(
+            tasks,
+            scenario.seed,
+            team.rank,
+            team.size,
+            team.stopwatch,
+            scenario.start.controller if scenario.start else None,
+            team.share,
+            joint=not scenario.settings.competes,
+        )
         self.space = scenario.settings.space
         self.learner = scenario.settings.build(self.context)
         rng = self.context.rng("hyperparameters")
         self.learner.hyperparameters = {k: limits.sample(rng) for k, limits in self.space.items()}
         self.unsaved: list[PooledPolicy] = []
-        self.before = {"epochs": 0, "seconds": 0.0, "cpu_seconds": 0.0}
+        self.before = {"epochs": 0, "seconds": 0.0, "cpu_seconds": 0.0, "runs": 0.0}
         if stored := self.store.progress():
-            self.before = {name: stored[name] for name in self.before}
+            # Release 0.2.0 did not count runs.
+            self.before = {name: stored.get(name, math.nan) for name in self.before}
             self._restore(self.store.read_state(team.rank))
         self.progress: dict[str, Any] = self.before | {"settings": scenario.identity}
         if team.rank == 0:
@@ -63,12 +75,14 @@ class _Training:
                 now - began,
                 now - saved,
                 self.execution.cpu_seconds(),
+                self.runs,
             )
-            pauses, seconds, unsaved_seconds, cpu_seconds = self.team.gather(mine).T
+            pauses, seconds, unsaved_seconds, cpu_seconds, runs = self.team.gather(mine).T
             self.progress |= {
                 "epochs": number + 1,
                 "seconds": self.before["seconds"] + seconds.max(),
                 "cpu_seconds": self.before["cpu_seconds"] + cpu_seconds.sum(),
+                "runs": self.before["runs"] + runs.sum(),
             }
             due = unsaved_seconds.max() >= self.study.training.checkpoint_seconds
             self.execution.on_progress(self._share_done())
@@ -83,6 +97,9 @@ class _Training:
             )
         self.team.wait()
 
+    def _count(self, runs: int) -> None:
+        self.runs += runs
+
     def _share_done(self) -> float:
         training = self.study.training
         spent = self.progress["cpu_seconds" if training.clock == "cpu" else "seconds"]
@@ -91,7 +108,7 @@ class _Training:
 
     def _train_epoch(self, number: int, began: float) -> None:
         score, donor, pbt = math.nan, -1, self.study.pbt
-        if self.team.size > 1 and number and number % pbt.interval == 0:
+        if self.team.size > 1 and not self.context.joint and number and number % pbt.interval == 0:
             score, donor = exploit_and_explore(
                 self.learner, self.space, pbt, self.context, self.team, number
             )
@@ -110,7 +127,9 @@ class _Training:
             | grouped("hyperparameters", self.learner.hyperparameters)
             | grouped("notes", epoch.notes)
         )
-        self.unsaved += [PooledPolicy(policy, row) for policy in epoch.policies]
+        # Ranks that train jointly all hold the same policies.
+        if not (self.context.joint and self.team.rank):
+            self.unsaved += [PooledPolicy(policy, row) for policy in epoch.policies]
 
     def _checkpoint(self) -> None:
         state = self._arrays() | grouped("hyperparameters", self.learner.hyperparameters)
@@ -138,6 +157,7 @@ class _Training:
         return {
             "scenario": scenario.name,
             "learner": scenario.learner,
+            "open_loop": scenario.open_loop,
             "options": dict(self.execution.design.setup.options),
             "training_set": [problem.name for problem in scenario.problems],
             "training_families": scenario.families,

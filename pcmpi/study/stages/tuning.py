@@ -1,4 +1,4 @@
-"""The tune stage: the best constant parameters, found without one family of problems."""
+"""The tune stage: the best constant parameters, found without some families of problems."""
 
 from collections.abc import Callable, Iterator
 
@@ -13,15 +13,16 @@ from pcmpi.study.design import Design
 from pcmpi.study.stages.execution import Execution
 from pcmpi.study.stages.runs import StoredRuns
 from pcmpi.tasks.outcomes import Scores
+from pcmpi.tasks.search import task_for
 
 
-def race_without(
-    design: Design, held_out: Problem, score: Callable[[Problem, Static, Keys], Scores]
+def race(
+    design: Design, subject: str, score: Callable[[Problem, Static, Keys], Scores]
 ) -> Iterator[Incumbent]:
-    """I/F-Race's incumbents, in the parameters' own units."""
-    problems = [p for p in design.problems if p.family != held_out.family]
+    """The incumbents of one of the design's races, in the parameters' own units."""
+    problems = design.races[subject].training
     low, high = np.array([(p.low, p.high) for p in design.parameters]).T
-    seed = derive(design.seed, design.algorithm, held_out.name)
+    seed = derive(design.seed, design.algorithm, subject)
 
     def run_step(configurations: Floats, step: int) -> Floats:
         lap, place = divmod(step, len(problems))
@@ -30,24 +31,34 @@ def race_without(
         return np.hstack(score(problem, Static(low + configurations * (high - low)), seeds)).T
 
     rng = np.random.default_rng(seed)
-    for runs, leader in iterated_race(run_step, len(low), design.study.tuning, rng):
+    known = ((_published(design) - low) / np.where(high > low, high - low, 1)).clip(0, 1)
+    for runs, leader in iterated_race(run_step, known, design.study.tuning, rng):
         yield Incumbent(runs, low + leader * (high - low))
+
+
+def _published(design: Design) -> Floats:
+    """The textbook constants, if there are any, and the middle of the human schedule."""
+    textbook = task_for(design.setup, design.problems[0]).textbook
+    middle = [np.mean(p.human) for p in design.parameters]
+    return np.array(
+        [[textbook[p.name] for p in design.parameters], middle] if textbook else [middle]
+    )
 
 
 def tune(execution: Execution, runs: StoredRuns) -> None:
     design, settings, history = execution.design, execution.design.study.tuning, []
-    held_out = next(p for p in design.problems if p.name == execution.task.subject)
+    training, held_out = design.races[execution.task.subject]
 
     def score(problem: Problem, constants: Static, seeds: Keys) -> Scores:
         return runs.score(problem, constants, constants.values.tolist(), seeds)
 
     execution.on_progress(0.0)
-    for spent, leader in race_without(design, held_out, score):
+    for spent, leader in race(design, execution.task.subject, score):
         history.append((spent, runs.seconds, leader))
         execution.on_progress(spent / settings.runs)
     attributes = {
-        "family": held_out.family,
-        "training_set": [p.name for p in design.problems if p.family != held_out.family],
+        "held_out": [problem.name for problem in held_out],
+        "training_set": [problem.name for problem in training],
         "parameters": [parameter.name for parameter in design.parameters],
         "settings": settings.model_dump(),
         "cpu_seconds": runs.cpu_seconds(),
