@@ -7,7 +7,7 @@ import sys
 from pcmpi.core.machine import ONE_THREAD
 
 SPEED = ("steps", "learner", "overheads", "multitask", "minimize", "solving", "reporting")
-QUALITY = ("tuning", "competition", "constraints", "transfer", "twins")
+QUALITY = ("generalists", "tuning", "competition", "constraints", "transfer", "twins")
 NAMES = (*SPEED, *QUALITY, "cluster")
 
 os.environ.update(ONE_THREAD)

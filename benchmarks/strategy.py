@@ -1,4 +1,4 @@
-"""The evolution strategy as ``full`` trains it, with one setting undone at a time.
+"""The evolution strategy as jobs/strategy.toml trains it, with one setting undone at a time.
 
 Each training is of full length, on two thirds of the problems. Its last policy runs on the other
 third, on validation seeds. ``python -m benchmarks.strategy FOLDER SEEDS`` keeps its results in
@@ -28,12 +28,13 @@ CHANGES = {
     "de": ["caution=0", "hidden=[0]"],
 }
 RUNS = 100
+STUDY = Path(__file__).parents[1] / "jobs" / "strategy.toml"
 
 
 def held_out_errors(algorithm: str, change: str, seed: int, folder: Path) -> Floats:
     """(problem, run). Each seed holds out another third of the problems."""
     changes = [f"algorithms=['{algorithm}']", *[f"learner.es.{change}"] * bool(change)]
-    design = plan_study(load_study("full", changes), folder, probing=False).designs["", algorithm]
+    design = plan_study(load_study(STUDY, changes), folder, probing=False).designs["", algorithm]
     settings = design.study.learner_settings("es")
     with Workers(1) as workers:
         tasks = [task_for(design.setup, problem, workers) for problem in design.problems]

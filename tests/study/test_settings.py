@@ -43,11 +43,27 @@ def test_a_missing_mpi_library_gives_one_line_and_writes_nothing(tmp_path):
 
 
 def test_a_study_of_algorithms_and_problems_alone_gets_the_recommended_settings(tmp_path):
-    full = load_study("full")
-    names = {"algorithms": full.algorithms, "problems": full.problems}
-    (path := tmp_path / "bare.toml").write_text(tomli_w.dumps(names))
-    assert load_study(path).model_copy(update={"python_path": ()}) == full
-    assert load_study(path).for_algorithm("de").ranges["F"] == (0.01, 1.2)
+    names = {"algorithms": ["de", "fss"], "problems": ["cec2017:*:d10"]}
+    (bare := tmp_path / "bare.toml").write_text(tomli_w.dumps(names))
+    (based := tmp_path / "based.toml").write_text(tomli_w.dumps(names | {"base": "recommended"}))
+    assert load_study(bare) == load_study(based)
+    assert load_study(bare).for_algorithm("de").ranges["F"] == (0.01, 1.2)
+
+
+@pytest.mark.parametrize(
+    ("choice", "generalists"),
+    [
+        ({"training": {"learners": ["apex"]}}, ()),
+        ({"learner": {"td3": {"rounds": 1}}}, ()),
+        ({"learner": {"es": {"pairs": 4}}}, ("es",)),
+        ({"generalists": {"learners": ["amfea"]}}, ("amfea",)),
+    ],
+)
+def test_a_study_that_chooses_its_learners_gets_no_other_generalists(tmp_path, choice, generalists):
+    names = {"algorithms": ["de", "fss", "hclpso"], "problems": ["cec2017:*:d10"]}
+    (path := tmp_path / "study.toml").write_text(tomli_w.dumps(names | choice))
+    study = load_study(path)
+    assert {study.for_algorithm(a).generalists.learners for a in study.algorithms} == {generalists}
 
 
 @pytest.mark.parametrize("source", ["full", "thesis"])
