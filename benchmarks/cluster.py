@@ -13,12 +13,12 @@ from pathlib import Path
 import pandas as pd
 import tomli_w
 
-from benchmarks.harness import PAIRS, PCMPI
+from benchmarks.harness import PAIRS, PCMPI, STRATEGY_STUDY
 from pcmpi.core.settings import merged, read_toml
 from pcmpi.launch.slurm.commands import slurm
 from pcmpi.launch.slurm.ledger import Ledger
 
-STUDIES = {"demo": ["demo"], "full, DE": ["full", "--set", 'algorithms=["de"]']}
+STUDIES = {"demo": ["demo"], "DE": [STRATEGY_STUDY, "--set", 'algorithms=["de"]']}
 
 
 def seconds_of(*arguments: object) -> float:
@@ -64,9 +64,11 @@ def main() -> None:
         out, held = Path(folder, "full"), Path(folder, "held.toml")
         changes = {"sbatch": {"hold": True}, "resources": {"train": {"pack": 1}}}
         held.write_text(tomli_w.dumps(merged(read_toml(Path("site.toml")), changes)))
-        seconds = seconds_of("submit", "full", "-o", out, "--site", held)
+        seconds = seconds_of("submit", STRATEGY_STUDY, "-o", out, "--site", held)
         try:
             glances = [seconds_of("status", out) for _ in range(PAIRS)]
         finally:
             Ledger(out).cancel()
-        print(f"full: submit took {seconds:.1f} s, status {statistics.median(glances):.2f} s")
+        print(
+            f"all algorithms: submit took {seconds:.1f} s, status {statistics.median(glances):.2f} s"
+        )

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -23,6 +24,7 @@ PAIRS = 5
 ERROR_FLOOR = 0.005
 """The precision of the thesis's tables, below which a mean error counts as this."""
 PCMPI = [sys.executable, "-m", "pcmpi"]
+STRATEGY_STUDY = Path(__file__).parents[1] / "jobs" / "strategy.toml"
 Measurement = Callable[[], float]
 
 

@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.harness import PCMPI, footprint
+from benchmarks.harness import PCMPI, STRATEGY_STUDY, footprint
 from pcmpi.analysis import Study
 from pcmpi.launch.mpiexec import find_mpiexec, mpi_environment
 from pcmpi.launch.ranks import world
@@ -14,9 +14,17 @@ from pcmpi.pbt.team import Team
 
 
 def train(folder: Path, ranks: int, *changes: str) -> float:
-    """Train one of ``full``'s scenarios, and give the peak memory."""
+    """Train one scenario of TD3, and give the peak memory."""
     settings = ['algorithms=["de"]', f"pbt.workers={ranks}", *changes]
-    scenario = ["train", "full", "-o", folder, "--index", 10, *(f"--set={s}" for s in settings)]
+    scenario = [
+        "train",
+        STRATEGY_STUDY,
+        "-o",
+        folder,
+        "--index",
+        10,
+        *(f"--set={s}" for s in settings),
+    ]
     return footprint([find_mpiexec()[0], "-n", ranks, *PCMPI, *scenario], env=mpi_environment())[1]
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import gmean
 
-from benchmarks.harness import ERROR_FLOOR
+from benchmarks.harness import ERROR_FLOOR, STRATEGY_STUDY
 from pcmpi.analysis.statistics import rank_sum
 from pcmpi.core.arrays import Floats
 from pcmpi.core.seeds import run_seeds
@@ -28,13 +28,14 @@ CHANGES = {
     "de": ["caution=0", "hidden=[0]"],
 }
 RUNS = 100
-STUDY = Path(__file__).parents[1] / "jobs" / "strategy.toml"
 
 
 def held_out_errors(algorithm: str, change: str, seed: int, folder: Path) -> Floats:
     """(problem, run). Each seed holds out another third of the problems."""
     changes = [f"algorithms=['{algorithm}']", *[f"learner.es.{change}"] * bool(change)]
-    design = plan_study(load_study(STUDY, changes), folder, probing=False).designs["", algorithm]
+    design = plan_study(load_study(STRATEGY_STUDY, changes), folder, probing=False).designs[
+        "", algorithm
+    ]
     settings = design.study.learner_settings("es")
     with Workers(1) as workers:
         tasks = [task_for(design.setup, problem, workers) for problem in design.problems]
