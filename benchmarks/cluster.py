@@ -69,6 +69,4 @@ def main() -> None:
             glances = [seconds_of("status", out) for _ in range(PAIRS)]
         finally:
             Ledger(out).cancel()
-        print(
-            f"all algorithms: submit took {seconds:.1f} s, status {statistics.median(glances):.2f} s"
-        )
+        print(f"in all: submit took {seconds:.1f} s, status {statistics.median(glances):.2f} s")

@@ -1,5 +1,6 @@
 """From a preset or a file, and changes on the command line, to a validated study."""
 
+import re
 import sys
 import tomllib
 from collections.abc import Sequence
@@ -86,11 +87,10 @@ def _read(source: str, folder: Path, within: tuple[Path, ...] = ()) -> dict[str,
 def _defaults_for(values: dict[str, Any]) -> dict[str, Any]:
     """The recommended ones. A study that chooses or sets up learners gets no other generalists."""
     defaults, keys = read_toml(_PRESETS / "recommended.toml"), flattened(values)
-    configured = {key.split(".")[1] for key in keys if key.startswith("learner.")}
-    generalists = sorted(configured & {"es", "natural_td3"})
-    if keys.get("training.learners"):
-        return overridden(defaults, {"generalists": {"learners": []}})
-    return overridden(defaults, {"generalists": {"learners": generalists}} if configured else {})
+    tables = (re.match(r"(?:algorithm\..+\.)?learner\.(es|natural_td3)\.", key) for key in keys)
+    set_up = [] if keys.get("training.learners") else sorted({t[1] for t in tables if t})
+    chooses = set_up or keys.get("training.learners") or any(k.startswith("learner.") for k in keys)
+    return overridden(defaults, {"generalists": {"learners": set_up}} if chooses else {})
 
 
 def _parse_change(change: str) -> dict[str, Any]:

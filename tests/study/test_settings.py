@@ -56,6 +56,7 @@ def test_a_study_of_algorithms_and_problems_alone_gets_the_recommended_settings(
         ({"training": {"learners": ["apex"]}}, ()),
         ({"learner": {"td3": {"rounds": 1}}}, ()),
         ({"learner": {"es": {"pairs": 4}}}, ("es",)),
+        ({"algorithm": {"de": {"learner": {"es": {"pairs": 4}}}}}, ("es",)),
         ({"generalists": {"learners": ["amfea"]}}, ("amfea",)),
     ],
 )
