@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,9 @@ class ValidationSettings(Settings):
     rule: Rule = "rank"
     own_problems: bool = True
     """Whether results on a policy's own training problems count towards its score."""
+    haste: bool = True
+    """Whether the earlier of two equal results is the better. Where most problems are easy, that
+    favours greedy policies, which fail on the hard ones."""
 
 
 class Choice(NamedTuple):
@@ -51,6 +55,7 @@ class Selector:
         seed: int,
         rerun: Callable[[int, int], Scores],
     ) -> None:
+        pool = pool if settings.haste else replace(pool, reached=np.zeros_like(pool.reached))
         self.pool, self._settings, self._seed = pool, settings, seed
         self._rerun = functools.cache(rerun)
         self._choices: dict[tuple[bytes, bytes], Choice | None] = {}
@@ -92,4 +97,5 @@ class Selector:
     def _second_round(self, policies: Ints, problems: Ints) -> Floats:
         """(2, policy, problem, run)"""
         results = [[self._rerun(k, problem) for problem in problems] for k in policies]
-        return np.array(results)[:, :, :, 0].transpose(2, 0, 1, 3)
+        best, reached = np.array(results)[:, :, :, 0].transpose(2, 0, 1, 3)
+        return np.array([best, reached * self._settings.haste])
