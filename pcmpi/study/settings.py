@@ -111,6 +111,10 @@ class StudySettings(Settings):
             )
         if "schedule" in names and "schedule" in self.controllers:
             raise ValueError("schedule is a controller's name; give the learner another")
+        if self.tuning.folds == 1:
+            raise ValueError(
+                "tuning.folds = 1 would leave nothing to tune on; give 0, or 2 or more"
+            )
         if self.tuning.survivors >= self.tuning.configurations:
             raise ValueError("tuning.survivors must be fewer than tuning.configurations")
         return self

@@ -73,6 +73,7 @@ def test_the_report_gives_every_controllers_training_runs(split):
             "move generalists.problems",
         ),
         ({"training": {"learners": ["schedule"]}}, "give the learner another"),
+        ({"tuning": {"folds": 1}}, "nothing to tune on"),
     ],
 )
 def test_an_unfair_split_is_refused(tmp_path, changes, cause):
