@@ -25,6 +25,7 @@ from pcmpi.problems.generated import generated
 from pcmpi.problems.knapsack import Knapsack, generated_knapsack, knapsack, thesis_knapsack
 from pcmpi.problems.objectives import Objective
 from pcmpi.problems.tsp import built_in_tsp, generated_tsp
+from pcmpi.problems.varied import varied
 
 MAX_PROBLEMS = 5000
 _EXAMPLES = (
@@ -36,6 +37,7 @@ _NUMBERS = {
     "knapsack": range(1, 24),
     "tsp": range(1, 24),
     "generated": (),
+    "varied": (),
 }
 
 
@@ -82,6 +84,8 @@ def _named(name: str | os.PathLike[str], overweight: str, capacity: float | None
         return bbob.bbob(int(match[1]), int(match[2]), int(match[3] or 1))
     if match := re.fullmatch(r"generated:(\d+):d(\d+)", word):
         return generated(int(match[1]), int(match[2]))
+    if match := re.fullmatch(r"varied:(\d+):d(\d+)", word):
+        return varied(int(match[1]), int(match[2]))
     if match := re.fullmatch(r"knapsack:(\d+):n(\d+)", word):
         return generated_knapsack(int(match[1]), int(match[2]), overweight)
     if match := re.fullmatch(r"tsp:(\d+):n(\d+)", word):

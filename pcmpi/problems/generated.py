@@ -47,7 +47,7 @@ def generated(number: int, dimension: int) -> Composite:
 
 
 def _terms(dimension: int, in_blocks: bool, rng: np.random.Generator) -> list[Term]:
-    matrix = _linear_map(dimension, rng)
+    matrix = linear_map(dimension, rng)
     blocks = min(int(rng.integers(2, 7)), dimension // 2) if in_blocks else 1
     functions = [_FUNCTIONS[k] for k in rng.choice(len(_FUNCTIONS), blocks, replace=False)]
     return [
@@ -56,7 +56,7 @@ def _terms(dimension: int, in_blocks: bool, rng: np.random.Generator) -> list[Te
     ]
 
 
-def _linear_map(dimension: int, rng: np.random.Generator) -> Floats:
+def linear_map(dimension: int, rng: np.random.Generator) -> Floats:
     """Separable, rotated within groups of variables, or rotated as a whole; mildly stretched."""
     groups = rng.choice([dimension, max(dimension // 4, 1), 1], p=[0.1, 0.5, 0.4])
     rotation = np.zeros((dimension, dimension))
