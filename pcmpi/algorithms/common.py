@@ -1,11 +1,14 @@
 """What several algorithms need."""
 
+import math
+
 import numpy as np
 
-from pcmpi.core.arrays import Floats, Keys
+from pcmpi.core.arrays import Array, Floats, Keys
 from pcmpi.core.errors import InputError
 from pcmpi.core.kernel import kernel
 from pcmpi.core.random import uniform
+from pcmpi.core.scalars import recast
 from pcmpi.core.spaces import Box
 
 
@@ -78,3 +81,45 @@ def keep_better(trials: Floats, trial_costs: Floats, kept: Floats, costs: Floats
                 kept[run, d, i] = choose(trial_costs[run, i] <= costs[run, i], new, old)
         for i in range(population):
             costs[run, i] = min(trial_costs[run, i], costs[run, i])
+
+
+@kernel(inline=True)
+def rank_order(costs: Floats, order: Array) -> None:
+    """Write the indices from best to worst. Counting vectorises, and beats sorting here."""
+    for i in range(len(costs)):
+        cost, ahead = costs[i], 0
+        for j in range(len(costs)):
+            ahead += (costs[j] < cost) | ((costs[j] == cost) & (j < i))
+        order[np.uint32(ahead)] = i
+
+
+@kernel(inline=True)
+def worst_index(costs: Floats) -> int:
+    """The first place of the highest cost."""
+    highest, index = recast(-np.inf), len(costs) - 1
+    for i in range(len(costs)):
+        highest = max(highest, recast(costs[i]))
+    for i in range(len(costs)):
+        index = min(index, i if costs[i] == recast(highest) else len(costs))
+    return index
+
+
+def shrinking_mean(first: int, last: int) -> float:
+    """The mean size, over iterations, of a population that falls linearly with the evaluations."""
+    return (first - last) / math.log(first / last) if first > last else first
+
+
+def drop_worst(members: Floats, costs: Floats, wanted: int) -> Floats:
+    """Move the best of (run, dimension, individual) to the front, and give their costs."""
+    _drop_worst(members, costs, wanted)
+    return costs[:, :wanted].copy()
+
+
+@kernel
+def _drop_worst(members: Floats, costs: Floats, wanted: int) -> None:
+    for run in range(len(costs)):
+        for last in range(costs.shape[1] - 1, wanted - 1, -1):
+            worst = worst_index(costs[run, : last + 1])
+            costs[run, worst] = costs[run, last]
+            for d in range(members.shape[1]):
+                members[run, d, worst] = members[run, d, last]

@@ -4,11 +4,17 @@ The operators are those of JADE (Zhang and Sanderson, 2009), L-SHADE (Tanabe and
 and jSO (Brest, Maucec and Boskovic, 2017). What those fix by rule is left to the controller.
 """
 
-import math
-
 import numpy as np
 
-from pcmpi.algorithms.common import clip, index_below, require_population, scatter
+from pcmpi.algorithms.common import (
+    clip,
+    drop_worst,
+    index_below,
+    rank_order,
+    require_population,
+    scatter,
+    shrinking_mean,
+)
 from pcmpi.core.arrays import Array, Floats, Keys
 from pcmpi.core.kernel import kernel
 from pcmpi.core.protocols import Algorithm, Parameter
@@ -56,8 +62,7 @@ class CurrentToPBest(Algorithm):
 
     @staticmethod
     def mean_population(first: int) -> float:
-        fall = first / FINAL_POPULATION
-        return (first - FINAL_POPULATION) / math.log(fall) if fall > 1 else first
+        return shrinking_mean(first, FINAL_POPULATION)
 
     def __init__(self, space: Box, runs: int, population: int, *, shrink: bool = True) -> None:
         require_population(population, 4)
@@ -87,8 +92,7 @@ class CurrentToPBest(Algorithm):
         runs, size = self.costs.shape
         wanted = round(self._first_size + progress * (self._last_size - self._first_size))
         if wanted < size:
-            _drop_worst(self._members, self.costs, wanted)
-            self.costs = self.costs[:, :wanted].copy()
+            self.costs = drop_worst(self._members, self.costs, wanted)
             shape = (runs, self._box.dimension, wanted)
             self._trials = self._room[: runs * shape[1] * wanted].reshape(shape)
         box = self._box
@@ -104,28 +108,6 @@ class CurrentToPBest(Algorithm):
         else:
             self._members[:], self.costs = np.tile(self._trials, 2), costs
         self._told += 1
-
-
-@kernel
-def _drop_worst(members: Floats, costs: Floats, wanted: int) -> None:
-    for run in range(len(costs)):
-        for last in range(costs.shape[1] - 1, wanted - 1, -1):
-            worst = 0
-            for i in range(last + 1):
-                worst = i if costs[run, i] > costs[run, worst] else worst
-            costs[run, worst] = costs[run, last]
-            for d in range(members.shape[1]):
-                members[run, d, worst] = members[run, d, last]
-
-
-@kernel(inline=True)
-def _order(costs: Floats, order: Array) -> None:
-    """Write the indices from best to worst. Counting vectorises, and beats sorting here."""
-    for i in range(len(costs)):
-        cost, ahead = costs[i], 0
-        for j in range(len(costs)):
-            ahead += (costs[j] < cost) | ((costs[j] == cost) & (j < i))
-        order[np.uint32(ahead)] = i
 
 
 @kernel(inline=True)
@@ -168,7 +150,7 @@ def _breed(
         values, own = parameters[:, run, 0], draws[run]
         pick_key, gene_key = bits(keys[run], 0), bits(keys[run], 1)
         _draw_controls(values, memory[run], bits(keys[run], 2), size, own)
-        _order(costs[run], order)
+        rank_order(costs[run], order)
         elite = min(max(2, round(values[_P] * size)), size)
         pull, pressure, archive = values[_PULL], clip(values[_PRESSURE], 0.0, 1.0), values[_ARCHIVE]
         for i in range(size):

@@ -108,6 +108,20 @@ def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     return _LANES(left, right, then, otherwise), choose
 
 
+@intrinsic
+def lane_sum(_: Any, x: Any) -> Any:
+    """The sum of all lanes, added in halves so that the order is the same on any CPU."""
+
+    def emit(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+        while half := vector.type.count // 2:
+            places = ir.VectorType(ir.IntType(32), half)
+            low, high = (places(list(range(first, first + half))) for first in (0, half))
+            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, k) for k in (low, high)))
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return types.float64(x), _lowering(emit)
+
+
 def _row(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     return builder.gep(builder.bitcast(data, _DOUBLES.as_pointer()), [arguments[1]])

@@ -21,6 +21,8 @@ BUILT_IN = {
         "aco_ls": "pcmpi.algorithms.aco_ls:LocalSearchColony",
         "ga_repair": "pcmpi.algorithms.ga_repair:RepairingGeneticAlgorithm",
         "pbest": "pcmpi.algorithms.pbest:CurrentToPBest",
+        "cma": "pcmpi.algorithms.cma:CovarianceMatrixAdaptation",
+        "lsrtde": "pcmpi.algorithms.lsrtde:SuccessRateDE",
         "agent": "pcmpi.tasks.environment:EnvironmentTask",
     },
     "controller": {

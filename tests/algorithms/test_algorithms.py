@@ -134,7 +134,7 @@ def candidates_at_the_extremes(algorithm, space, objective):
             assert np.isfinite(search.observe("thesis")).all()
 
 
-@pytest.mark.parametrize("algorithm", ["de", "hclpso", "fss", "pbest"])
+@pytest.mark.parametrize("algorithm", ["de", "hclpso", "fss", "pbest", "cma", "lsrtde"])
 def test_candidates_stay_in_bounds(algorithm):
     box = Box(np.array([-1e12, 0.1, 3, 1]), np.array([1e12, 0.3, 3, 1 + 1e-9]))
 

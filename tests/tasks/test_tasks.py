@@ -32,6 +32,8 @@ OTHERS = [("hclpso", "cec2017:f22:d10"), ("fss", "cec2017:f13:d30"), ("pbest", "
     [
         *(("de", f"cec2017:f{k}:d10") for k in FUNCTIONS),
         *OTHERS,
+        ("cma", "cec2017:f12:d30"),
+        ("lsrtde", "cec2017:f7:d10"),
         ("ga", "knapsack:2"),
         ("aco", "tsp:2"),
         ("aco_ls", "tsp:2"),
