@@ -23,6 +23,7 @@ BUILT_IN = {
         "pbest": "pcmpi.algorithms.pbest:CurrentToPBest",
         "cma": "pcmpi.algorithms.cma:CovarianceMatrixAdaptation",
         "lsrtde": "pcmpi.algorithms.lsrtde:SuccessRateDE",
+        "portfolio": "pcmpi.portfolio.task:PortfolioTask",
         "agent": "pcmpi.tasks.environment:EnvironmentTask",
     },
     "controller": {
@@ -46,6 +47,8 @@ BUILT_IN = {
         "extended": "pcmpi.search.states.extended:ExtendedState",
         "progress": "pcmpi.search.states.progress:ProgressState",
         "thesis": "pcmpi.search.states.thesis:ThesisState",
+        "portfolio": "pcmpi.portfolio.state:PortfolioState",
+        "context": "pcmpi.portfolio.state:ContextState",
         "observation": "pcmpi.tasks.environment:ObservationState",
     },
     "reward": {

@@ -117,16 +117,14 @@ class Durations:
 
 def _run_seconds(task: Task, controller: Controller) -> tuple[float, float]:
     """The seconds of a whole run, and those spent timing it. First calls load kernels, untimed."""
-    setup, problem = task.setup, task.problem
+    problem = task.problem
     if (points := probe_points(problem.space)) is not None:
-        population = setup.population_in(problem.space)
         problem.evaluate(points[:1])
         began = time.perf_counter()
         problem.costs(problem.space.checked(points)[None])
         elapsed = time.perf_counter() - began
         if elapsed / len(points) > _SLOW_EVALUATION_SECONDS:
-            evaluations = setup.evaluations or setup.evaluations_for(setup.iterations, population)
-            return evaluations * elapsed / len(points), elapsed
+            return task.evaluations * elapsed / len(points), elapsed
     seeds = np.arange(_USUAL_BATCH, dtype=np.uint64)[task.batches(_USUAL_BATCH)[0]]
     task.drive(controller, seeds[:2], lambda batch: batch.view.iteration > 0)
     began = time.process_time()

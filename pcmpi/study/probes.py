@@ -94,7 +94,9 @@ def of_search(setup: Setup, controller: str = "", state: str = "") -> Probe:
     def note(batch: Batch) -> None:
         seen.extend([batch.view.observe(state).mean()] if state else batch.view.costs.mean(axis=1))
 
-    task.drive(resolve("controller", controller or "random")(), np.arange(2, dtype=np.uint64), note)
+    seeds = np.arange(2, dtype=np.uint64)
+    for part in task.batches(len(seeds)):
+        task.drive(resolve("controller", controller or "random")(), seeds[part], note)
     return Probe(values=list(map(float, seen)), precision=1e-4)
 
 

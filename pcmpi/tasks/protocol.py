@@ -57,6 +57,11 @@ class Task(ABC):
         return False
 
     @property
+    def evaluations(self) -> int:
+        """About how many a run makes."""
+        return self.setup.evaluations or self.setup.iterations
+
+    @property
     def batch_size(self) -> int:
         """The most runs that should advance together."""
         return 1

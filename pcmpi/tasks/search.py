@@ -41,6 +41,11 @@ class SearchTask(Task):
         return self.setup.description.per_individual
 
     @property
+    def evaluations(self) -> int:
+        setup, population = self.setup, self.setup.population_in(self.problem.space)
+        return setup.evaluations or setup.evaluations_for(setup.iterations, population)
+
+    @property
     def batch_size(self) -> int:
         if self.setup.on_convergence != "continue" or self.setup.seconds:
             return 1
