@@ -63,3 +63,20 @@ def test_its_open_loop_twin_ignores_the_search(workers):
         schedules = task.run(trained.epoch(0).policies[0], seeds(3)).schedule
         assert np.ptp(schedules, axis=0).any() == varies
         trained.close()
+
+
+def test_magnitude_rewards_the_size_of_a_gain_and_needs_the_optimum(workers):
+    task = task_for(Setup("portfolio", evaluations=100), pcmpi.problem("bbob:f8:d5"), workers)
+    learner = build("natural_td3", [task], state="portfolio", interval=1, magnitude=1, **BRIEF)
+    learner.epoch(0)
+    slots = learner.rounds.slots(0)
+    errors = learner.rounds.buffer["best"][slots][:4] - task.problem.optimum
+    rewards = learner.rounds.rewards[slots][:4, 0]
+    learner.close()
+    assert np.ptp(rewards) > 0
+    np.testing.assert_array_equal(
+        np.argsort(-rewards, stable=True), np.argsort(errors, stable=True)
+    )
+    unknown = replace(task, problem=task.problem.changed(optimum=None))
+    with pytest.raises(pcmpi.InputError, match="needs each problem's optimum"):
+        learner.settings.check([unknown])

@@ -6,9 +6,10 @@ from typing import cast
 import numpy as np
 
 from pcmpi.core.arrays import Array, Bools, Floats
+from pcmpi.core.problem import Problem
 from pcmpi.core.ranking import share_beaten
 from pcmpi.learners.blueprint import Blueprint
-from pcmpi.learners.off_policy.settings import NaturalTD3Settings
+from pcmpi.learners.off_policy.settings import NaturalTD3Settings, task_marks
 from pcmpi.learners.protocol import Context, NamedArrays
 from pcmpi.processes.workers import Workers
 from pcmpi.tasks.staged import collect, staged_layout
@@ -16,6 +17,7 @@ from pcmpi.tasks.staged import collect, staged_layout
 ACTION_UNIT = 0.4
 """The critics see actions in this unit, which is a typical size of the noise."""
 _STANDINGS = 3
+_MOST_DECADES = 3
 _LEAST_DEVIATION = 0.03
 """A feature that hardly varies within a group is standardised as if it varied this much."""
 
@@ -41,12 +43,11 @@ class Rounds:
         self._context, self._blueprint, self._kept = context, blueprint, settings.buffer_rounds
         self._workers = cast(Workers, context.tasks[0].workers)
         self._groups = -(-settings.groups // context.ranks) * context.ranks
-        self._group_size = 2 * settings.pairs
+        self._group_size, self._magnitude = 2 * settings.pairs, settings.magnitude
         shape = (self._kept * self._groups * self._group_size, settings.stages)
         self.buffer = self._workers.share(staged_layout(blueprint.architecture, *shape))
         features, *_, outputs = blueprint.architecture.sizes
-        marks = len(context.tasks) if len(context.tasks) > 1 else 0
-        width = 2 * features + _STANDINGS + marks + outputs
+        width = 2 * features + _STANDINGS + task_marks(len(context.tasks)) + outputs
         self.actions = slice(width - outputs, width)
         self.behaviour = np.zeros((*shape, outputs), np.float32)
         self.inputs, self.rewards = (
@@ -100,8 +101,7 @@ class Rounds:
             first = self.slots(turn).start + group * self._group_size
             slots = slice(first, first + self._group_size)
             features, costs, best = (self.buffer[k][slots] for k in ("features", "costs", "best"))
-            rounded = np.round(best / self._context.tasks[task].problem.tolerance)
-            self.rewards[slots] = _centred_ranks(rounded)[:, None]
+            self.rewards[slots] = self._rewards(best, self._context.tasks[task].problem)[:, None]
             inputs, seen = (
                 self.inputs[slots],
                 np.dstack([features, _standing(features, costs, best)]),
@@ -111,6 +111,14 @@ class Rounds:
             marks[:] = np.arange(marks.shape[2]) == task
             inputs[..., self.actions] = self.buffer["noise"][slots] / ACTION_UNIT
             self.signals[slots] = self._blueprint.signals(features)
+
+    def _rewards(self, best: Floats, problem: Problem) -> Floats:
+        ranks = _centred_ranks(np.round(best / problem.tolerance))
+        if not self._magnitude:
+            return ranks
+        decades = np.log10((best - problem.target + problem.tolerance).clip(None, 1e300))
+        gains = (np.median(decades) - decades).clip(-_MOST_DECADES, _MOST_DECADES)
+        return ranks + self._magnitude * (gains - gains.mean() - ranks)
 
     def _tasks(self, turn: int) -> list[int]:
         """A round's tasks. They come in shuffled passes, so that none is left out for long."""

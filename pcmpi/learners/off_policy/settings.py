@@ -94,6 +94,11 @@ class ApexSettings(ActorCriticSettings):
         return load("pcmpi.learners.off_policy.apex:Apex")(self, context)
 
 
+def task_marks(tasks: int) -> int:
+    """The critics' inputs that say which task an episode is from. Many tasks seldom come again."""
+    return tasks if 1 < tasks <= 100 else 0
+
+
 class NaturalTD3Settings(BlueprintSettings):
     hidden: tuple[Count, ...] = (32, 32)
     """Of the critics. The actor is a schedule plus a linear response."""
@@ -109,6 +114,11 @@ class NaturalTD3Settings(BlueprintSettings):
     """Of episodes with opposite noise, on each of those tasks."""
     stages: int = Field(default=15, ge=1, le=10_000)
     """Equal shares of a run's budget, each with exploration noise of its own."""
+    magnitude: Share = 0.0
+    """The weight of log errors in the reward, beside ranks, for problems whose optimum is known.
+
+    Ranks count a gain of 1% as much as one of a thousandfold.
+    """
     updates: int = Field(default=20, ge=2, le=100_000)
     batch_size: Count = 256
     buffer_rounds: Count = 12
@@ -134,11 +144,17 @@ class NaturalTD3Settings(BlueprintSettings):
     def check(self, tasks: Sequence[Task]) -> None:
         require("torch", "training with TD3")
         super().check(tasks)
+        unknown = [task.problem.name for task in tasks if task.problem.optimum is None]
+        if self.magnitude and unknown:
+            raise InputError(f"magnitude needs each problem's optimum, which {unknown[0]} lacks")
 
     def needs(self, architecture: Architecture, tasks: int, decisions: int) -> Needs:
         features, *_, outputs = architecture.sizes
         episodes = 2 * self.groups * self.pairs
-        steps, width = self.buffer_rounds * episodes * self.stages, 2 * features + tasks + outputs
+        steps, width = (
+            self.buffer_rounds * episodes * self.stages,
+            2 * features + task_marks(tasks) + outputs,
+        )
         weights = 2 * sum(math.prod(pair) for pair in pairwise((width, *self.hidden, 1)))
         memory = {
             "hidden": 7 * weights + 8 * self.batch_size * sum(self.hidden),
