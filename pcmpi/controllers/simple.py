@@ -69,9 +69,10 @@ class Human(Controller):
         ends = np.array([parameter.human for parameter in search.parameters], float).T
         first, last = np.repeat(ends[:, :, None, None], len(search.seeds), axis=2)
         self._first, self._change = first, last - first
+        self._is_constant = not self._change.any()
 
     def act(self, search: View) -> Floats:
-        return self._first + search.progress * self._change
+        return self._first if self._is_constant else self._first + search.progress * self._change
 
 
 class Random(Controller):

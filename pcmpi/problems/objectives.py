@@ -14,6 +14,7 @@ from pcmpi.core.registry import load
 from pcmpi.core.spaces import Bits, Box, Space
 
 _PLAIN_TYPES = {float, int, np.float64, np.ndarray}
+_FLOAT = np.dtype(float)
 
 
 def box_from(bounds: Any) -> Box:
@@ -56,6 +57,8 @@ def _unmasked(value: Any) -> Any:
 
 def as_values(returned: Any, count: int) -> Floats:
     """What an objective returned for ``count`` candidates, as a new array."""
+    if type(returned) is np.ndarray and returned.shape == (count,) and returned.dtype == _FLOAT:
+        return returned.copy()
     demand = f"the objective must give one real number for each of {count} candidates"
     values = as_numbers(returned, demand)
     if values.size != count:

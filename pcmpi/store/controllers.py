@@ -1,5 +1,6 @@
 """Finding the controller that a user names: a rule, fixed values or a stored policy."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,6 +16,8 @@ from pcmpi.store.policies import read_policy
 
 ControllerLike = str | os.PathLike[str] | Mapping[str, float] | Controller
 _PRETRAINED = Path(__file__).parents[1] / "pretrained"
+_read_shipped = functools.cache(read_policy)
+"""Reading a policy takes longer than a short search."""
 
 
 def controller_for(
@@ -28,14 +31,15 @@ def controller_for(
     if not isinstance(given, str | os.PathLike):
         return checked(given() if isinstance(given, type) else given), setup
     path = policy_path(os.fspath(given), setup.algorithm)
-    policy, names = read_policy(path), tuple(parameter.name for parameter in parameters)
+    policy = _read_shipped(path) if path.parent == _PRETRAINED else read_policy(path)
+    names = tuple(parameter.name for parameter in parameters)
     architecture = policy.controller.architecture
     if policy.algorithm != setup.algorithm or architecture.parameters != names:
         raise InputError(f"{path} is a policy for {policy.algorithm}, not {setup.algorithm}")
     architecture.require_state(str(path))
     options = {**policy.options, **setup.options}
     ranges = dict(zip(names, architecture.ranges, strict=True))
-    return policy.controller, replace(setup, options=options, ranges=ranges)
+    return policy.controller[:], replace(setup, options=options, ranges=ranges)
 
 
 def policy_path(name: str, algorithm: str) -> Path:
