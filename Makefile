@@ -6,7 +6,7 @@ PYTEST_OPTIONS := --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 LOWEST_TESTS ?= $(PYTEST_OPTIONS)
 UV_INSTALL := $(BIN)/uv pip install --quiet --python
 
-.PHONY: demo test lint lowest soak benchmarks
+.PHONY: demo test lint lowest soak benchmarks policy
 
 demo: $(INSTALLED)
 	$(BIN)/pcmpi run demo -o runs/demo
@@ -36,6 +36,10 @@ soak: $(INSTALLED)
 
 benchmarks: $(INSTALLED)
 	tests/isolated $(BIN)/python -m benchmarks
+
+policy: $(INSTALLED)
+	$(BIN)/pcmpi run jobs/minimize.toml -o runs/minimize
+	$(BIN)/pcmpi export runs/minimize --algorithm portfolio -o pcmpi/pretrained/portfolio.h5
 
 $(INSTALLED): setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv

@@ -6,6 +6,7 @@ from pcmpi.core.registry import load
 
 if TYPE_CHECKING:
     from pcmpi.api.evaluation import evaluate as evaluate
+    from pcmpi.api.fitting import least_squares as least_squares
     from pcmpi.api.minimization import minimize as minimize
     from pcmpi.api.optimizer import Optimizer as Optimizer
     from pcmpi.core.errors import InputError as InputError
@@ -27,6 +28,7 @@ _PUBLIC = {
     "Bits": "pcmpi.core.spaces:Bits",
     "Tours": "pcmpi.core.spaces:Tours",
     "minimize": "pcmpi.api.minimization:minimize",
+    "least_squares": "pcmpi.api.fitting:least_squares",
     "objective": "pcmpi.problems.objectives:objective",
     "evaluate": "pcmpi.api.evaluation:evaluate",
     "problem": "pcmpi.problems.catalogue:problem",

@@ -31,17 +31,11 @@ class Budget:
     generations: float
     evaluations: int | None
 
-    def left_to_polish(self, variables: Variables, spent: int) -> int:
-        """Without a limit from the user, the polish comes on top of the search, as in scipy."""
-        if self.evaluations is None:
-            return 1000 * (variables.bounds.dimension + 1)
-        return self.evaluations - spent
-
 
 def plan(
     algorithm: str,
     variables: Variables,
-    max_evaluations: int | None,
+    limit: int | None,
     maxiter: int | None,
     popsize: int | None,
     init: ArrayLike | str | None,
@@ -49,7 +43,6 @@ def plan(
 ) -> Budget:
     box = variables.searched
     free = max(int((box.lower < box.upper).sum()), 1)
-    limit = None if max_evaluations is None else whole_number("max_evaluations", max_evaluations, 4)
     multiple = _SCIPY_POPSIZE if popsize is None else whole_number("popsize", popsize, 1)
     scipys_size = max(multiple * free, 5)
     if limit:

@@ -15,7 +15,7 @@ import numpy as np
 from pcmpi.core.arrays import Floats
 from pcmpi.core.errors import InputError, WorkerError, exit_as_error
 from pcmpi.core.machine import process_count
-from pcmpi.problems.objectives import as_values
+from pcmpi.problems.objectives import as_numbers, as_values
 from pcmpi.processes.group import ProcessGroup, become_worker
 
 Function = Callable[..., Any]
@@ -54,29 +54,67 @@ def _takes(function: Function, args: tuple[Any, ...]) -> bool:
     return True
 
 
+@dataclass(frozen=True)
+class Residuals:
+    """Marks a function whose values are to be squared and summed."""
+
+    function: Function
+
+
 class CountedFunction:
     """From (n, dimension) to n values, counting the points."""
 
-    def __init__(self, evaluate: Callable[[Floats], Any]) -> None:
-        self._evaluate, self.count = evaluate, 0
+    def __init__(self, evaluate: Callable[[Floats], Any], vectorized: bool) -> None:
+        self._evaluate, self._vectorized, self.count = evaluate, vectorized, 0
 
     def __call__(self, points: Floats) -> Floats:
         self.count += len(points)
         # The function gets a copy, which it may change.
-        return as_values(self._evaluate(points.copy()), len(points))
+        return self._values(self._evaluate(points.copy()), len(points))
+
+    def residuals_of(self, point: int) -> Floats | None:
+        return None
+
+    def _values(self, returned: Any, count: int) -> Floats:
+        return as_values(returned, count)
+
+
+class SumOfSquares(CountedFunction):
+    """Keeps the last batch's ``residuals``, (point, residual)."""
+
+    residuals = np.empty((0, 0))
+
+    def residuals_of(self, point: int) -> Floats:
+        return self.residuals[point].copy()
+
+    def _values(self, returned: Any, count: int) -> Floats:
+        demand = "the residuals must be the same number of real values at every point"
+        numbers, known = as_numbers(returned, demand), self.residuals.shape[1]
+        if self._vectorized and numbers.shape[-1:] != (count,):
+            raise InputError(
+                f"vectorized residuals need the shape (m, {count}), not {numbers.shape}"
+            )
+        rows = (np.moveaxis(numbers, -1, 0) if self._vectorized else numbers).reshape(count, -1)
+        if not rows.size or known not in (0, rows.shape[1]):
+            raise InputError(f"{demand}, but there were {rows.shape[1]}")
+        self.residuals = rows
+        return np.einsum("ij,ij->i", rows, rows)
 
 
 @contextmanager
-def calling(function: Function, vectorized: bool, workers: Any) -> Iterator[CountedFunction]:
+def calling(
+    function: Function, vectorized: bool, workers: Any
+) -> Iterator[Callable[[Floats], Any]]:
+    """Gives what the function returns for (n, dimension)."""
     if callable(workers):
-        yield CountedFunction(lambda points: list(workers(function, points)))
+        yield lambda points: list(workers(function, points))
     elif vectorized:
-        yield CountedFunction(lambda points: function(points.T))
+        yield lambda points: function(points.T)
     elif workers == 1:
-        yield CountedFunction(lambda points: [function(point) for point in points])
+        yield lambda points: [function(point) for point in points]
     else:
         with _in_processes(function, process_count(workers)) as evaluate:
-            yield CountedFunction(evaluate)
+            yield evaluate
 
 
 @contextmanager

@@ -23,6 +23,7 @@ class Best:
     cost: float = np.inf
     feasible: bool = True
     constraint_values: Floats = field(default_factory=lambda: np.empty(0))
+    residuals: Floats | None = None
 
 
 class Judge:
@@ -34,11 +35,12 @@ class Judge:
 
     def costs(self, points: Floats) -> Floats:
         values = self.objective(points)
-        if not self.best.cost <= values[values.argmin()] or not self.best.x.size:
+        if not self.best.cost <= values.item(values.argmin()) or not self.best.x.size:
             values[~np.isfinite(values)] = np.inf
-            k = values.argmin()
+            k = int(values.argmin())
             if values[k] < self.best.cost or not self.best.x.size:
-                self.best = Best(points[k].copy(), float(values[k]), float(values[k]))
+                value, residuals = float(values[k]), self.objective.residuals_of(k)
+                self.best = Best(points[k].copy(), value, value, residuals=residuals)
         return values
 
     def values_of(self, costs: Floats) -> Floats:
@@ -62,12 +64,14 @@ class ConstrainedJudge(Judge):
         penalties = _INFEASIBLE * 1e40 * violation.clip(1e-40, 1e40)
         compressed = np.minimum(values, _KNEE) + _KNEE * np.log(np.maximum(values, _KNEE) / _KNEE)
         costs = np.where(feasible, compressed, penalties)
+        evaluated = feasible.copy()
         while costs[k := int(costs.argmin())] < self.best.cost or not self.best.x.size:
             if feasible[k] and not self.repair.confirms(k, points[k], constraint_values[k]):
                 feasible[k], costs[k], values[k] = False, penalties[k], np.inf
                 continue
             facts = (float(values[k]), float(costs[k]), bool(feasible[k]))
-            self.best = Best(points[k].copy(), *facts, constraint_values[k])
+            residuals = self.objective.residuals_of(evaluated[:k].sum()) if feasible[k] else None
+            self.best = Best(points[k].copy(), *facts, constraint_values[k], residuals)
         return costs
 
     def values_of(self, costs: Floats) -> Floats:

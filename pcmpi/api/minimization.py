@@ -1,37 +1,30 @@
 """``minimize``: a trained controller behind the interface of scipy's ``differential_evolution``."""
 
-import inspect
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
-from pcmpi.api.budget import Budget, first_points, plan
-from pcmpi.api.calling import calling, with_arguments
-from pcmpi.api.constraints import Constraints, constraint_list
-from pcmpi.api.judge import ConstrainedJudge, Judge
-from pcmpi.api.polish import Polish
-from pcmpi.api.repair import Repair
-from pcmpi.api.starting import seed_from, start_search
+from pcmpi.api.budget import plan
+from pcmpi.api.calling import CountedFunction, Residuals, SumOfSquares, calling, with_arguments
+from pcmpi.api.constraints import constraint_list
+from pcmpi.api.generations import Generations
+from pcmpi.api.judge import Judge
+from pcmpi.api.rounds import Rounds
+from pcmpi.api.run import Run
+from pcmpi.api.starting import seed_from, usual_algorithm
 from pcmpi.api.variables import Variables
-from pcmpi.core.errors import InputError
+from pcmpi.core.errors import InputError, whole_number
 from pcmpi.problems.objectives import box_from
-from pcmpi.search.controlled import ControlledSearch
-from pcmpi.search.setup import OnConvergence
 from pcmpi.store.controllers import ControllerLike
-
-_SPENT = "Maximum number of function evaluations has been reached."
-_SCIPY_TOLERANCE = (0.01, 0.0)
-_CONTRACTED = 1e-3
-"""A population has converged if half of its variables span at most this share of their range."""
 
 
 def minimize(
-    fun: Callable[..., Any] | None = None,
+    fun: Callable[..., Any] | Residuals | None = None,
     bounds: Any = None,
     args: Any = (),
     strategy: object = None,
@@ -54,7 +47,7 @@ def minimize(
     integrality: ArrayLike | None = None,
     vectorized: bool = False,
     max_evaluations: int | None = None,
-    algorithm: str = "pbest",
+    algorithm: str | None = None,
     controller: ControllerLike = "pretrained",
     func: Callable[..., Any] | None = None,
     seed: Any = None,
@@ -68,13 +61,16 @@ def minimize(
     Parameters
     ----------
     max_evaluations
-        Never exceeded, polish included. The search paces itself to use it all, and starts afresh
-        if it converges early. By default 3,000 per variable, or what ``maxiter`` allows.
+        Never exceeded, polish included. The search paces itself to use it all. By default the
+        search ends when its answer has settled, or does what ``maxiter`` allows.
     tol, atol
         If given, stop once the population's values have a standard deviation of at most
         ``atol + tol * abs(mean)``.
     algorithm
-        ``"pbest"``, ``"de"``, ``"hclpso"``, ``"fss"``, or ``module:object``.
+        By default ``"portfolio"``, which shares the budget among DE, CMA-ES and local searches. A
+        call with ``maxiter``, ``popsize``, ``tol``, ``atol``, ``init``, constraints or another
+        ``polish`` gets the DE ``"pbest"``. Others are ``"cma"``, ``"lsrtde"``, ``"de"``,
+        ``"hclpso"``, ``"fss"`` and ``module:object``.
     controller
         As in ``pcmpi.evaluate``.
 
@@ -86,143 +82,48 @@ def minimize(
         and that ``x`` is feasible. A polish adds ``jac``, and constraints add ``constr`` and
         ``maxcv``.
     """
-    if not callable(function := func if fun is None else fun):
+    given = func if fun is None else fun
+    if not callable(function := given.function if isinstance(given, Residuals) else given):
         raise InputError("minimize needs a function to minimise")
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function, not {callback!r}")
     if any(setting is not None for setting in (strategy, mutation, recombination)):
         message = "strategy, mutation and recombination are ignored: the controller sets them"
         warnings.warn(message, stacklevel=2)
-    variables, parts = Variables(box_from(bounds), integrality), constraint_list(constraints)
-    vectorized = vectorized and workers == 1
-    budget = plan(algorithm, variables, max_evaluations, maxiter, popsize, init, bool(polish))
-    tolerance = None if tol is None and atol is None else (tol or 0.0, atol or 0.0)
-    seed = seed_from(seed if rng is None else rng)
-    setup = replace(budget.setup, on_convergence=_on_convergence(budget, tolerance))
-    first = first_points(variables, setup.population_in(variables.searched), init, x0, seed)
-    # Repaired points scatter within the constraints' tolerances, and so do their values.
-    search = start_search(setup, variables, controller, seed, first, coarse=bool(parts))
-    with calling(with_arguments(function, args), vectorized, workers) as objective:
-        judge = Judge(objective)
-        if parts:
-            sample = variables.decoded(search.ask()[0])[0]
-            repair = Repair(Constraints(parts, variables, vectorized, sample))
-            judge = ConstrainedJudge(objective, repair)
-        run = _Run(search, variables, judge, tolerance)
-        success, message = run.iterate(budget.generations, callback, disp)
-        local = Polish(judge, variables, budget.left_to_polish(variables, objective.count))
-        if polish and len(variables.continuous) and judge.best.cost < np.inf:
-            if callable(polish):
-                local.run_users(polish, constraints)
-            else:
-                local.run()
-    if success and local.unfinished:
-        success, message = False, _SPENT
-    result = run.result(success, message)
-    if local.jac is not None:
-        result.jac = local.jac
-    return result
-
-
-def _on_convergence(budget: Budget, tolerance: tuple[float, float] | None) -> OnConvergence:
-    if tolerance or budget.generations < np.inf:
-        return "stop"
-    return "restart" if budget.evaluations else "confirm"
-
-
-@dataclass
-class _Run:
-    search: ControlledSearch
-    variables: Variables
-    judge: Judge
-    tolerance: tuple[float, float] | None
-
-    def iterate(
-        self, maxiter: float, callback: Callable[..., Any] | None, disp: bool
-    ) -> tuple[bool, str]:
-        """Whether it converged, and why it ended. Where scipy has a message, it is scipy's."""
-        search, variables = self.search, self.variables
-        report = callback and self._reporter(callback)
-        repairs, seen = isinstance(self.judge, ConstrainedJudge), 0
-        while not search.finished and (seen < maxiter or not search.view.started):
-            candidates = search.ask()[0]
-            points = variables.decoded(candidates)
-            costs = self.judge.costs(points)
-            if repairs:
-                candidates[:, variables.continuous] = points[:, variables.continuous]
-            search.tell(costs[None])
-            if search.iterations == seen:
-                continue
-            seen = search.iterations
-            if disp:
-                print(f"iteration {seen}: f(x) = {self.judge.best.fun}")
-            try:
-                stopped = report and report()
-            except StopIteration:
-                stopped = True
-            if stopped:
-                return False, "callback function requested stop early"
-            if self.tolerance and self._convergence() >= 1:
-                break
-        if seen and self._has_converged():
-            return True, "Optimization terminated successfully."
-        if seen >= maxiter:
-            return False, "Maximum number of iterations has been exceeded."
-        return False, _SPENT
-
-    def result(self, success: bool, message: str) -> OptimizeResult:
-        algorithm, best = self.search.view.algorithm, self.judge.best
-        population = self.variables.decoded(algorithm.positions[0])
-        energies = self.judge.values_of(algorithm.costs[0])
-        # As in scipy, the best point takes the place of the population's leader, and comes first.
-        leader = algorithm.costs[0].argmin()
-        population[leader], energies[leader] = population[0], energies[0]
-        population[0], energies[0] = best.x, best.fun
-        result = OptimizeResult(
-            x=best.x.copy(),
-            fun=best.fun,
-            nfev=self.judge.objective.count,
-            nit=self.search.iterations,
-            success=success,
-            message=message,
-            population=population,
-            population_energies=energies,
+    variables, vectorized = Variables(box_from(bounds), integrality), vectorized and workers == 1
+    limit = None if max_evaluations is None else whole_number("max_evaluations", max_evaluations, 4)
+    parts = constraint_list(constraints)
+    of_one_population = {
+        "maxiter": maxiter,
+        "popsize": popsize,
+        "tol": tol,
+        "atol": atol,
+        "init": init,
+        "constraints": parts or None,
+        "a polish of your own": polish if callable(polish) else None,
+    }
+    used = [name for name, value in of_one_population.items() if value is not None]
+    algorithm = algorithm or usual_algorithm(controller, bool(used) or not polish)
+    if algorithm != "portfolio":
+        start: Callable[..., Run] = partial(
+            Generations,
+            budget=plan(algorithm, variables, limit, maxiter, popsize, init, bool(polish)),
+            tolerance=None if tol is None and atol is None else (tol or 0.0, atol or 0.0),
+            init=init,
+            constraints=constraints if callable(polish) else parts,
+            vectorized=vectorized,
         )
-        if best.fun == np.inf:
-            result.update(success=False, message="The objective was never finite.")
-        if isinstance(self.judge, ConstrainedJudge):
-            constraints = self.judge.repair.constraints
-            violations = constraints.violations(best.constraint_values)
-            result.constr = constraints.by_part(violations)
-            result.constr_violation = result.maxcv = float(violations.max(initial=0))
-            if not best.feasible:
-                result.message = f"No feasible point was found, MAXCV = {result.maxcv}"
-        return result
-
-    def _has_converged(self) -> bool:
-        if self.search.converged or self._convergence() >= 1:
-            return True
-        # scipy's relative tolerance is never met on the way to a minimum of 0.
-        extent = self.variables.extent(self.search.view.algorithm.positions[0])
-        return not self.tolerance and extent <= _CONTRACTED
-
-    def _convergence(self) -> float:
-        """At least 1 once the tolerance, or else scipy's usual one, is met."""
-        tol, atol = self.tolerance or _SCIPY_TOLERANCE
-        values = self.judge.values_of(self.search.view.algorithm.costs[0])
-        if values.max() == np.inf:
-            return 0.0
-        size = float(np.abs(values).max()) or 1.0
-        deviation, mean = float((values / size).std()), float((values / size).mean())
-        return (atol / size + tol * abs(mean)) / deviation if deviation else np.inf
-
-    def _reporter(self, callback: Callable[..., Any]) -> Callable[[], Any]:
-        def so_far() -> OptimizeResult:
-            result = self.result(True, "in progress")
-            result.convergence = self._convergence()
-            return result
-
-        names = list(inspect.signature(callback).parameters)
-        if names == ["intermediate_result"]:
-            return lambda: callback(intermediate_result=so_far())
-        return lambda: callback(self.judge.best.x.copy(), self._convergence())
+    elif used:
+        raise InputError(f"the portfolio does not take {used[0]}; leave it or algorithm out")
+    else:
+        start = partial(Rounds, limit=limit)
+    seed = seed_from(seed if rng is None else rng)
+    with calling(with_arguments(function, args), vectorized, workers) as evaluate:
+        kind = SumOfSquares if isinstance(given, Residuals) else CountedFunction
+        run = start(variables, Judge(kind(evaluate, vectorized)), controller, seed, x0, polish)
+        result = run.complete(callback, disp)
+    if isinstance(given, Residuals):
+        result.cost, result.fun = result.fun / 2, run.judge.best.residuals
+        if np.ndim(result.get("jac")) == 1:
+            del result["jac"]
+    return result

@@ -54,6 +54,9 @@ class Optimizer:
         seed: int,
         x0: Floats | None,
     ) -> None:
+        if algorithm == "portfolio":
+            # Its batches' sizes depend on rounding, so another machine could not replay them.
+            raise InputError("an Optimizer runs one population; the portfolio is for minimize")
         setup = Setup(
             algorithm, population=population, evaluations=max_evaluations, on_convergence="restart"
         )

@@ -2,19 +2,36 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import optimize
 
+from pcmpi.api.calling import SumOfSquares
 from pcmpi.api.judge import ConstrainedJudge, Judge
 from pcmpi.api.sqp import Frame, StopError, sqp
 from pcmpi.api.variables import Variables
 from pcmpi.core.arrays import Floats
 from pcmpi.core.errors import InputError
+from pcmpi.portfolio.descent import Descent
+from pcmpi.portfolio.gauss_newton import GaussNewton
+from pcmpi.portfolio.starts import LocalKind
 
 _SQP_ROUNDS = 6
 _NEGLIGIBLE = 1e-6
+
+
+def left_to_polish(limit: int | None, variables: Variables, spent: int) -> int:
+    """Without a limit from the user, the polish comes on top of the search, as in scipy."""
+    return 1000 * (variables.bounds.dimension + 1) if limit is None else limit - spent
+
+
+def local_kind(judge: Judge) -> LocalKind:
+    objective = judge.objective
+    if isinstance(objective, SumOfSquares):
+        return partial(GaussNewton, residuals=lambda: objective.residuals)
+    return Descent
 
 
 class Polish:
@@ -39,11 +56,10 @@ class Polish:
         return self._cut_short and gain > _NEGLIGIBLE * abs(self._first_value)
 
     def run(self) -> None:
-        """L-BFGS-B or, under constraints, SLSQP followed by a repair."""
+        """A descent or, under constraints, SLSQP followed by a repair."""
         judge = self._judge
         if not isinstance(judge, ConstrainedJudge):
-            with suppress(StopError):
-                self._quasi_newton()
+            self._descend()
             return
         # One evaluation is kept for the repaired point.
         self._last_count -= 1
@@ -95,30 +111,13 @@ class Polish:
             raise StopError
         return (self._judge.costs if judged else self._judge.objective)(points)[:, None]
 
-    def _quasi_newton(self) -> None:
-        judge, frame = self._judge, Frame(self._variables, self._judge.best.x)
-        first_value = judge.best.fun
-        # Values are divided by this, so that their scale does not change the solver's path.
-        scale = abs(first_value)
-
-        def values(points: Floats) -> Floats:
-            return self._values(points, judged=True)
-
-        def value_and_gradient(offsets: Floats) -> tuple[float, Floats]:
-            nonlocal scale
-            before, x = judge.best, frame.point(offsets)
-            value = values(x[None])[0] if offsets.any() else np.array([first_value])
-            if not np.isfinite(value[0]):
-                raise StopError
-            self.jac = self.jac if judge.best is before else None
-            slopes = frame.slopes(values, x, value)[0]
-            if judge.best is not before or not offsets.any():
-                self.jac = frame.gradient(slopes)
-            scale = scale or float(np.abs(slopes).max()) or 1.0
-            return value[0] / scale, slopes / scale
-
-        settings = {"method": "L-BFGS-B", "jac": True, "bounds": frame.bounds, "tol": 1e-13}
-        optimize.minimize(value_and_gradient, frame.origin, **settings)
+    def _descend(self) -> None:
+        judge, variables, best = self._judge, self._variables, self._judge.best
+        descent = local_kind(judge)(variables.bounds, variables.continuous, best.x, best.cost)
+        with suppress(StopError):
+            while (points := descent.ask()) is not None:
+                descent.tell(self._values(points[0], judged=True).T)
+        self.jac = descent.gradient if descent.iterations else None
 
     def _sqp(self, judge: ConstrainedJudge, central: bool) -> None:
         constraints, frame = judge.repair.constraints, Frame(self._variables, judge.best.x)

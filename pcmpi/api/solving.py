@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pcmpi.api.starting import usual_algorithm
 from pcmpi.core.arrays import Array, Floats
 from pcmpi.core.errors import InputError
 from pcmpi.core.problem import Problem
@@ -16,7 +17,7 @@ from pcmpi.solvers.tours import short_route
 from pcmpi.store.controllers import controller_for
 from pcmpi.tasks.search import task_for
 
-_ALGORITHMS = {Box: "pbest", Bits: "ga", Items: "ga", Tours: "aco"}
+_ALGORITHMS = {Bits: "ga", Items: "ga", Tours: "aco"}
 _USUAL_SECONDS, _SECONDS_PER_CITY = 10.0, 0.008
 _UNLIMITED = 2**62
 
@@ -61,6 +62,8 @@ def search(
 ) -> Answer:
     """The best of some controlled runs, each of which has the whole budget."""
     space = problem.space
+    if isinstance(space, Box):
+        algorithm = algorithm or usual_algorithm(controller, has_one_population=bool(seconds))
     algorithm = algorithm or _ALGORITHMS.get(type(space), "agent")
     if evaluations is None and seconds and isinstance(space, Tours | Bits):
         evaluations = _UNLIMITED
@@ -71,7 +74,7 @@ def search(
         per_variable = 10_000 if isinstance(space, Box) else 300
         evaluations = min(max(per_variable * space.dimension, 30_100), 1_000_000)
     setup = Setup(algorithm, population=0, evaluations=evaluations, seconds=seconds)
-    if isinstance(space, Box) and not seconds:
+    if isinstance(space, Box) and not seconds and algorithm != "portfolio":
         setup = replace(setup, on_convergence="restart")
     control, setup = controller_for(controller, setup, task_for(setup, problem).parameters)
     # The seed follows the problem's content, so renaming its file changes nothing.

@@ -1,6 +1,8 @@
 """The controlled search behind ``minimize`` and ``Optimizer``, from a user's arguments."""
 
-from typing import Any
+import os
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,6 +12,10 @@ from pcmpi.core.errors import InputError
 from pcmpi.search.controlled import ControlledSearch
 from pcmpi.search.setup import Setup
 from pcmpi.store.controllers import ControllerLike, controller_for
+from pcmpi.store.policies import read_policy
+
+_SELF_ADAPTING = ("cma", "lsrtde")
+"""These have no shipped policy, and run under their published rules."""
 
 
 def seed_from(rng: Any) -> int:
@@ -30,8 +36,18 @@ def start_search(
     first_points: Floats | None,
     coarse: bool = False,
 ) -> ControlledSearch:
+    if controller == "pretrained" and setup.algorithm in _SELF_ADAPTING:
+        controller = "human"
     control, setup = controller_for(controller, setup, setup.description.parameters)
     box, seeds = variables.searched, np.array([seed], np.uint64)
     return ControlledSearch(
         setup, box, control, seeds, -np.inf, first_points, variables.extent, coarse
     )
+
+
+def usual_algorithm(controller: ControllerLike, has_one_population: bool) -> str:
+    """The portfolio, unless the call or its controller is meant for one population."""
+    if isinstance(controller, str) and controller == "pretrained":
+        return "pbest" if has_one_population else "portfolio"
+    is_file = isinstance(controller, str | os.PathLike) and Path(controller).is_file()
+    return read_policy(Path(cast(str, controller))).algorithm if is_file else "pbest"

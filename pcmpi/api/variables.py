@@ -38,7 +38,7 @@ class Variables:
 
     def decoded(self, points: Floats) -> Floats:
         """A copy of (n, dimension), as the objective should see it."""
-        copy = np.array(points, order="C")
+        copy = points.copy()
         if self._rounds:
             copy[:, self.whole] = np.rint(copy[:, self.whole]).clip(self._least, self._most) + 0.0
         return copy

@@ -1,6 +1,5 @@
 """The population algorithms as parts of the portfolio. Each runs on the one control loop."""
 
-import functools
 import math
 from dataclasses import replace
 from typing import Any, cast
@@ -8,7 +7,6 @@ from typing import Any, cast
 import numpy as np
 
 from pcmpi.algorithms.cma import CovarianceMatrixAdaptation
-from pcmpi.controllers.simple import Human
 from pcmpi.core.arrays import Floats
 from pcmpi.core.protocols import Controller
 from pcmpi.core.spaces import Box
@@ -51,12 +49,14 @@ class Evolution(Population):
     """
 
     def __init__(self, box: Box, evaluations: int, size: float, is_long: bool, key: int) -> None:
-        controller, setup = (Human(), Setup("lsrtde")) if is_long else _trained_pbest()
+        setup = Setup("lsrtde" if is_long else "pbest")
+        parameters = setup.description.parameters
+        controller, setup = controller_for("human" if is_long else "pretrained", setup, parameters)
         usual = setup.description.usual_population(box.dimension, evaluations)
         population = max(round(size * usual), 6)
         budget = max(evaluations, 2 * population)
         setup = replace(setup, population=population, evaluations=budget, on_convergence="stop")
-        super().__init__(setup, box, controller.pick(np.zeros(1, np.int64)), key)
+        super().__init__(setup, box, controller, key)
         self.newcomer: Floats | None = None
 
     def hurry(self, evaluations: int) -> None:
@@ -76,12 +76,6 @@ class Evolution(Population):
             if self.iterations % _CHECK_INTERVAL == 0:
                 self._estimate_potential(search.view.costs)
         self.converged = search.converged
-
-
-@functools.cache
-def _trained_pbest() -> tuple[Controller, Setup]:
-    setup = Setup("pbest")
-    return controller_for("pretrained", setup, setup.description.parameters)
 
 
 class _Steering(Controller):

@@ -35,7 +35,11 @@ def test_it_solves_rosenbrock_with_no_settings():
     assert result.fun == rosen(result.x) < 1e-8
 
 
-@given(st.integers(4, 3000), st.integers(1, 12), st.sampled_from(["pbest", "de", "hclpso", "fss"]))
+@given(
+    st.integers(4, 3000),
+    st.integers(1, 12),
+    st.sampled_from([None, "pbest", "cma", "lsrtde", "de", "hclpso", "fss"]),
+)
 def test_the_budget_is_never_exceeded(budget, dimension, algorithm):
     counted = Counted()
     result = minimize(
@@ -169,16 +173,16 @@ def test_success_means_that_the_search_converged():
     assert loose.population_energies.std() <= 0.01 * loose.population_energies.mean()
     assert not minimize(rosen, BOX, tol=1e-9, maxiter=3).success
     assert not minimize(lambda x: 1, BOX, maxiter=0).success
-    for budget in (4, 100, 1000, 50_000):
+    for budget in (4, 100, 300, 3000, 50_000):
         result = minimize(rosen, [(-5, 5)] * 10, vectorized=True, max_evaluations=budget, rng=0)
-        assert result.success == (result.fun < 1e-6) == (budget == 50_000)
+        assert result.success == (result.fun < 1e-6) == (budget >= 3000)
 
 
 @pytest.mark.parametrize("settings", [{}, {"maxiter": 300}, {"max_evaluations": 30_000}])
 def test_a_results_population_starts_as_good_a_search_as_a_fresh_one(settings):
     job = {"fun": rosen, "bounds": [(-5, 5)] * 10, "vectorized": True, "polish": False}
     for seed in range(3):
-        short = minimize(**job, max_evaluations=2000, rng=seed)
+        short = minimize(**job | {"polish": bool(seed)}, max_evaluations=2000, rng=seed)
         assert minimize(**job, init=short.population, rng=seed, **settings).fun < 1e-4
 
 
@@ -196,9 +200,10 @@ def test_init_as_points_or_as_a_design():
 def test_a_small_budget_has_a_polish_too(budget, dimension):
     sizes = []
     job = {"bounds": [(-5, 5)] * dimension, "max_evaluations": budget, "vectorized": True}
-    minimize(lambda x: sizes.append(x.shape[1]) or bowl(x), **job, rng=0)
-    assert dimension in sizes[-3:]
+    minimize(lambda x: sizes.append(x.shape[1]) or bowl(x), **job, algorithm="pbest", rng=0)
+    assert {dimension, 2 * dimension} & set(sizes[-15:])
     if budget >= 10 * (dimension + 1):
+        assert minimize(bowl, **job, algorithm="pbest", rng=0).fun < 1e-8
         assert minimize(bowl, **job, rng=0).fun < 1e-8
 
 

@@ -26,7 +26,10 @@ def test_the_optimum_can_be_reached_in_every_kind():
         if isinstance(problem.base, Wells):
             centre = np.linalg.solve(problem.base.axes, problem.base.centres[0])
             assert problem.evaluate([centre]) <= problem.target
-        if pcmpi.evaluate("portfolio", problem, "human", 1, evaluations=3000).best <= problem.target:
+        if (
+            pcmpi.evaluate("portfolio", problem, "human", 1, evaluations=3000).best
+            <= problem.target
+        ):
             reached.add(type(problem.base))
     assert len(reached) == 3
     assert {Fit, Wells} < reached

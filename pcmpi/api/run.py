@@ -1,0 +1,102 @@
+"""What every search behind ``minimize`` shares: its loop, its callback and its result."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy.optimize import OptimizeResult
+
+from pcmpi.api.judge import ConstrainedJudge, Judge
+from pcmpi.api.variables import Variables
+from pcmpi.core.arrays import Floats
+
+# Where scipy has a message, it is scipy's.
+CONVERGED = "Optimization terminated successfully."
+SPENT = "Maximum number of function evaluations has been reached."
+STOPPED = "callback function requested stop early"
+_SCIPY_TOLERANCE = (0.01, 0.0)
+
+
+class Run(ABC):
+    tolerance: tuple[float, float] | None = None
+
+    def __init__(self, variables: Variables, judge: Judge) -> None:
+        self.variables, self.judge, self.iterations = variables, judge, 0
+
+    @abstractmethod
+    def _iterations(self) -> Iterator[None]:
+        """Search, and pause after each iteration."""
+
+    @abstractmethod
+    def _finish(self, stopped: bool) -> OptimizeResult:
+        """The result, after the last iteration."""
+
+    @abstractmethod
+    def _population(self) -> tuple[Floats, Floats]:
+        """Candidates and their costs."""
+
+    def complete(self, callback: Callable[..., Any] | None, disp: bool) -> OptimizeResult:
+        report = callback and self._reporter(callback)
+        for _ in self._iterations():
+            self.iterations += 1
+            if disp:
+                print(f"iteration {self.iterations}: f(x) = {self.judge.best.fun}")
+            try:
+                stopped = report and report()
+            except StopIteration:
+                stopped = True
+            if stopped:
+                return self._finish(stopped=True)
+        return self._finish(stopped=False)
+
+    def result(self, success: bool, message: str) -> OptimizeResult:
+        (positions, costs), best = self._population(), self.judge.best
+        population = self.variables.decoded(positions)
+        energies = self.judge.values_of(costs)
+        # As in scipy, the best point takes the place of the population's leader, and comes first.
+        leader = costs.argmin()
+        population[leader], energies[leader] = population[0], energies[0]
+        population[0], energies[0] = best.x, best.fun
+        result = OptimizeResult(
+            x=best.x.copy(),
+            fun=best.fun,
+            nfev=self.judge.objective.count,
+            nit=self.iterations,
+            success=success,
+            message=message,
+            population=population,
+            population_energies=energies,
+        )
+        if best.fun == np.inf:
+            result.update(success=False, message="The objective was never finite.")
+        if isinstance(self.judge, ConstrainedJudge):
+            constraints = self.judge.repair.constraints
+            violations = constraints.violations(best.constraint_values)
+            result.constr = constraints.by_part(violations)
+            result.constr_violation = result.maxcv = float(violations.max(initial=0))
+            if not best.feasible:
+                result.message = f"No feasible point was found, MAXCV = {result.maxcv}"
+        return result
+
+    def _convergence(self) -> float:
+        """At least 1 once the tolerance, or else scipy's usual one, is met."""
+        tol, atol = self.tolerance or _SCIPY_TOLERANCE
+        values = self.judge.values_of(self._population()[1])
+        if values.max() == np.inf:
+            return 0.0
+        size = float(np.abs(values).max()) or 1.0
+        deviation, mean = float((values / size).std()), float((values / size).mean())
+        return (atol / size + tol * abs(mean)) / deviation if deviation else np.inf
+
+    def _reporter(self, callback: Callable[..., Any]) -> Callable[[], Any]:
+        def so_far() -> OptimizeResult:
+            result = self.result(True, "in progress")
+            result.convergence = self._convergence()
+            return result
+
+        names = list(inspect.signature(callback).parameters)
+        if names == ["intermediate_result"]:
+            return lambda: callback(intermediate_result=so_far())
+        return lambda: callback(self.judge.best.x.copy(), self._convergence())
