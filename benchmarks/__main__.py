@@ -7,8 +7,8 @@ import sys
 from pcmpi.core.machine import ONE_THREAD
 
 SPEED = ("steps", "learner", "overheads", "multitask", "minimize", "solving", "reporting")
-QUALITY = ("generalists", "tuning", "competition", "constraints", "transfer", "twins")
-NAMES = (*SPEED, *QUALITY, "cluster")
+QUALITY = ("generalists", "tuning", "competition", "fitting", "constraints", "transfer", "twins")
+NAMES = (*SPEED, *QUALITY, "cma", "cluster")
 
 os.environ.update(ONE_THREAD)
 for name in sys.argv[1:] or SPEED:

@@ -1,48 +1,72 @@
-"""``minimize`` against L-SHADE, jSO, pycma and scipy, at equal evaluations.
+"""``minimize`` against minionpy's solvers and lq-CMA-ES, at equal evaluations.
 
-The shipped policy was trained on generated functions only, so all of these are new to it. Cells
-are its wins/ties/losses, and in brackets its geometric-mean error over the rival's.
+Cells are its wins/ties/losses, and in brackets the geometric mean of its median error over the
+rival's. ``python -m benchmarks.competition FOLDER [SOLVER ...]`` keeps each solver's runs in that
+folder, and resumes from them.
 """
 
 import itertools
+import sys
+import tempfile
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import minionpy
 import numpy as np
-from scipy.optimize import differential_evolution
 
 import pcmpi
-from benchmarks.harness import record
+from benchmarks.harness import SpentError, record
 from pcmpi.core.arrays import Floats
 from pcmpi.core.machine import core_count
-from pcmpi.problems.cec2017 import FUNCTIONS
+from pcmpi.problems.catalogue import expand
 from pcmpi.processes.workers import Workers
 
+RUNS = 10
+FLOOR = 1e-3
+"""A median error below this counts as this."""
+MINIONPY = ("RCMAES", "BIPOP_aCMAES", "ARRDE", "LSRTDE", "RDEX", "jSO", "Dual_Annealing")
+OURS = {
+    "minimize": {},
+    "schedule": {"controller": Path(__file__).parent / "schedule.h5"},
+    "human": {"algorithm": "portfolio", "controller": "human"},
+    "pbest": {"algorithm": "pbest"},
+}
+
+
+class Case(NamedTuple):
+    problems: str
+    evaluations: int
+    """For each variable."""
+    rivals: tuple[str, ...] = MINIONPY
+
+
 CASES = [
-    ("CEC2017", 10, 30_100),
-    ("CEC2017", 10, 100_000),
-    ("CEC2017", 30, 100_000),
-    ("BBOB", 10, 30_100),
+    *(
+        Case(problems, each, (*MINIONPY, "lq-CMA-ES") if each <= 300 else MINIONPY)
+        for problems in ("cec2017:*:d10", "bbob:*:d10")
+        for each in (50, 300, 2000)
+    ),
+    Case("cec2017:*:d30", 10_000, ("LSRTDE",)),
 ]
-# The last two are many times slower than the rest.
-RUNS = {"pcmpi": 30, "LSHADE": 15, "jSO": 15, "scipy": 5, "pycma": 2}
 
 
 class Metered:
-    """A function of (n, dimension) that remembers the least error within its budget."""
+    """A function of (n, dimension), clipped to its box, that notes its least error in a budget."""
 
-    def __init__(self, suite: str, number: int, dimension: int, budget: int) -> None:
-        self.left, self.error = budget, np.inf
-        problem = pcmpi.problem(f"{suite}:f{number}:d{dimension}")
-        self._function, self._optimum = problem.evaluate, problem.optimum
-        self.reach = problem.space.upper[0]
+    def __init__(self, name: str, evaluations: int) -> None:
+        self._problem, self.error = pcmpi.problem(name), np.inf
+        self.lower, self.upper = self._problem.space.lower, self._problem.space.upper
+        self.left = evaluations * len(self.lower)
 
     def __call__(self, points: Floats) -> Floats:
-        values = self._function(np.asarray(points))
-        self.error = min(
-            self.error, values[: max(self.left, 0)].min(initial=np.inf) - self._optimum
+        values = self._problem.costs(np.clip(points, self.lower, self.upper)[None])[0]
+        least = np.fmin.reduce(values[: max(self.left, 0)], initial=np.inf)
+        self.error, self.left = (
+            min(self.error, least - self._problem.optimum),
+            self.left - len(values),
         )
-        self.left -= len(values)
         return values
 
     @property
@@ -50,66 +74,66 @@ class Metered:
         return self.left <= 0 or self.error < 1e-8
 
 
-def solve(solver: str, suite: str, number: int, dimension: int, budget: int, seed: int) -> float:
-    function = Metered(suite, number, dimension, budget)
-    bounds = [(-function.reach, function.reach)] * dimension
-    vectorised = {
-        "func": lambda x: function(x.T),
-        "bounds": bounds,
-        "vectorized": True,
-        "rng": seed,
-    }
-    if solver == "pcmpi":
-        pcmpi.minimize(**vectorised, max_evaluations=budget)
-    elif solver == "scipy":
-        # Its defaults, but for the tolerance, which would stop it early on these offsets.
-        differential_evolution(
-            **vectorised, updating="deferred", tol=0, maxiter=budget // (15 * dimension) - 3
-        )
-    elif solver == "pycma":
-        run_ipop(function, dimension, seed)
-    else:
-        search = getattr(minionpy, solver)
-        search(
-            lambda x: function(x).tolist(),
-            bounds,
-            maxevals=budget,
-            seed=seed,
-            options={"x_tol": 0.0},
-        ).optimize()
+def solve(solver: str, name: str, evaluations: int, seed: int) -> float:
+    function = Metered(name, evaluations)
+    bounds = list(zip(function.lower, function.upper, strict=True))
+    if solver in OURS:
+        settings = {"vectorized": True, "max_evaluations": function.left, "rng": seed}
+        pcmpi.minimize(lambda x: function(x.T), bounds, **settings, **OURS[solver])
+    elif solver == "lq-CMA-ES":
+        run_lq_cma(function, seed)
+    # A rival that stops early starts again with what is left.
+    for restart in range(100 * (solver in MINIONPY)):
+        if not function.done:
+            settings = {"maxevals": function.left, "seed": seed + 1000 * restart}
+            if solver == "Dual_Annealing":
+                start = np.random.default_rng([seed, restart]).uniform(
+                    function.lower, function.upper
+                )
+                settings["x0"] = [start.tolist()]
+            getattr(minionpy, solver)(lambda x: function(x).tolist(), bounds, **settings).optimize()
     return max(function.error, 1e-8)
 
 
-def run_ipop(function: Metered, dimension: int, seed: int) -> None:
-    """CMA-ES, restarted with twice the population whenever it stops."""
+def run_lq_cma(function: Metered, seed: int) -> None:
+    """With IPOP restarts, random starts in the middle 80%, and a fifth of the range as sigma."""
     import cma
 
-    rng, size, reach = np.random.default_rng(seed), 4 + int(3 * np.log(dimension)), function.reach
-    while not function.done:
-        options = {"popsize": size, "seed": int(rng.integers(1, 2**31)), "verbose": -9}
-        search = cma.CMAEvolutionStrategy(
-            rng.uniform(-0.8, 0.8, dimension) * reach, 0.4 * reach, options
+    def value(shares: Floats) -> float:
+        if function.done:
+            raise SpentError
+        return float(
+            function((function.lower + shares * (function.upper - function.lower))[None])[0]
         )
-        while not (function.done or search.stop()):
-            points = np.array(asked := search.ask())
-            inside = points.clip(-reach, reach)
-            search.tell(asked, (function(inside) + ((points - inside) ** 2).sum(axis=1)).tolist())
-        size *= 2
+
+    start = partial(np.random.default_rng(seed).uniform, 0.1, 0.9, len(function.lower))
+    options = {"seed": seed, "verbose": -9, "bounds": [0, 1], "tolx": 1e-15, "verb_log": 0}
+    with suppress(SpentError):
+        cma.fmin_lq_surr2(value, start, 0.2, options, restarts=20)
 
 
-def main() -> None:
-    ours = {}
-    with Workers(core_count()) as workers:
-        for (solver, runs), case in itertools.product(RUNS.items(), CASES):
-            suite, dimension, budget = case
-            numbers = FUNCTIONS if suite == "CEC2017" else range(1, 25)
-            calls = [
-                partial(solve, solver, suite, number, dimension, budget, seed)
-                for number, seed in itertools.product(numbers, range(1, runs + 1))
-            ]
-            errors = np.reshape(workers.map(calls), (len(numbers), runs))
-            if solver == "pcmpi":
-                ours[case] = errors
-            else:
-                label = f"{suite}, D = {dimension}, {budget:,} evaluations"
-                print(f"{solver}, {label}: {record(ours[case], errors)}", flush=True)
+def errors(solver: str, case: Case, folder: Path, workers: Workers) -> Floats:
+    """(problem, run)"""
+    path = folder / f"{solver} {case.problems} {case.evaluations}.npy"
+    if not path.exists():
+        runs = itertools.product(expand([case.problems]), range(1, RUNS + 1))
+        calls = [partial(solve, solver, name, case.evaluations, seed) for name, seed in runs]
+        np.save(path, np.reshape(workers.map(calls), (-1, RUNS)))
+    return np.load(path)
+
+
+def main(folder: Path | None = None, solvers: tuple[str, ...] = ()) -> None:
+    with tempfile.TemporaryDirectory() as temporary, Workers(core_count()) as workers:
+        for case in CASES:
+            results = partial(errors, case=case, folder=folder or Path(temporary), workers=workers)
+            for rival in (*case.rivals, "schedule", "human", "pbest"):
+                if rival in (solvers or [rival]):
+                    cell = record(results("minimize"), results(rival), np.median, FLOOR)
+                    print(
+                        f"{case.problems}, {case.evaluations:,} a variable, {rival}: {cell}",
+                        flush=True,
+                    )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), tuple(sys.argv[2:]))

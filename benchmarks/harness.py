@@ -28,6 +28,10 @@ STRATEGY_STUDY = Path(__file__).parents[1] / "jobs" / "strategy.toml"
 Measurement = Callable[[], float]
 
 
+class SpentError(Exception):
+    """Stops a solver that would go beyond its budget."""
+
+
 def timed(call: Callable[[], object], per: float = 1) -> Measurement:
     """Measures the seconds that a call takes for each of its units of work."""
 
@@ -68,9 +72,14 @@ def policies(algorithm: str, problem: Problem, members: int = 1) -> Neural:
     return Neural(shape, np.array([initial_weights(shape.sizes, rng) for _ in range(members)]))
 
 
-def record(ours: Floats, theirs: Floats) -> str:
+def record(
+    ours: Floats,
+    theirs: Floats,
+    average: Callable[..., Floats] = np.mean,
+    floor: float = ERROR_FLOOR,
+) -> str:
     """Of (problem, run) errors: wins/ties/losses, and our geometric-mean error over theirs."""
     verdicts = [verdict(*rank_sum(*pair)) for pair in zip(ours, theirs, strict=True)]
-    own, other = (gmean(np.mean(errors, axis=1).clip(ERROR_FLOOR)) for errors in (ours, theirs))
+    own, other = (gmean(average(errors, axis=1).clip(floor)) for errors in (ours, theirs))
     counts = "/".join(str(verdicts.count(word)) for word in ("win", "tie", "loss"))
     return f"{counts} ({own / other:.2f})"

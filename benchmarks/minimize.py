@@ -1,5 +1,6 @@
 """``minimize``'s own time for each evaluation against scipy's, and the time to start."""
 
+import itertools
 import statistics
 import subprocess
 import sys
@@ -12,6 +13,8 @@ import pcmpi
 from benchmarks.harness import PAIRS, PCMPI, compare, timed
 from pcmpi.core.arrays import Floats
 
+CASES = [*itertools.product((2, 10, 100), (300, 3000)), (1000, 100)]
+"""Variables, and evaluations for each."""
 STARTS = {
     "import pcmpi": [sys.executable, "-c", "import pcmpi"],
     "pcmpi --help": [*PCMPI, "--help"],
@@ -24,35 +27,33 @@ STARTS = {
 }
 
 
-def per_evaluation(peer: bool, dimension: int, vectorized: bool) -> float:
+def per_evaluation(peer: bool, dimension: int, vectorized: bool, each: int) -> float:
     points = 0
 
-    def first_variable_squared(x: Floats) -> Floats:
+    def bowl(x: Floats) -> Floats:
         nonlocal points
         points += x.shape[1] if vectorized else 1
         return x[0] * x[0]
 
-    job = {"bounds": [(-1, 2)] * dimension, "polish": False, "vectorized": vectorized, "rng": 0}
+    job = {"bounds": [(-1, 2)] * dimension, "vectorized": vectorized, "rng": 0}
     start = time.perf_counter()
     if peer:
         # Deferred updating is scipy's faster mode.
-        differential_evolution(first_variable_squared, **job, maxiter=40, updating="deferred")
+        maxiter = min(each // 15, 1000 // dimension, 40)
+        differential_evolution(bowl, **job, maxiter=maxiter, polish=False, updating="deferred")
     else:
-        pcmpi.minimize(first_variable_squared, **job)
+        pcmpi.minimize(bowl, **job, max_evaluations=each * dimension)
     return (time.perf_counter() - start) / points
 
 
 def main() -> None:
     for vectorized in (True, False):
-        for dimension in (2, 10, 100):
-            label = (
-                f"{'vectorised' if vectorized else 'scalar'} objective, D = "
-                f"{dimension}, faster than scipy"
+        for dimension, each in CASES:
+            kind = "vectorised" if vectorized else "scalar"
+            sides = (
+                partial(per_evaluation, peer, dimension, vectorized, each) for peer in (False, True)
             )
-            compare(
-                label,
-                *(partial(per_evaluation, peer, dimension, vectorized) for peer in (False, True)),
-            )
+            compare(f"{kind}, D = {dimension}, {each:,} a variable, faster than scipy", *sides)
     for label, command in STARTS.items():
         start = timed(partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL))
         print(f"{label:<58}{statistics.median([start() for _ in range(PAIRS + 1)][1:]):7.2f} s")
