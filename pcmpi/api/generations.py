@@ -1,6 +1,6 @@
 """``minimize`` with one population algorithm and a final polish, as in scipy."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -60,7 +60,9 @@ class Generations(Run):
             return "stop"
         return "restart" if self._budget.evaluations else "confirm"
 
-    def _iterations(self) -> Iterator[None]:
+    def _iterate(self) -> bool:
+        if self.iterations and self.tolerance and self._convergence() >= 1:
+            return False
         search, variables, most = self._search, self.variables, self._budget.generations
         repairs = isinstance(self.judge, ConstrainedJudge)
         while not search.finished and (self.iterations < most or not search.view.started):
@@ -71,9 +73,8 @@ class Generations(Run):
                 candidates[:, variables.continuous] = points[:, variables.continuous]
             search.tell(costs[None])
             if search.iterations > self.iterations:
-                yield
-                if self.tolerance and self._convergence() >= 1:
-                    return
+                return True
+        return False
 
     def _finish(self, stopped: bool) -> OptimizeResult:
         judge, variables = self.judge, self.variables

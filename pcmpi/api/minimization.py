@@ -68,8 +68,8 @@ def minimize(
         ``atol + tol * abs(mean)``.
     algorithm
         By default ``"portfolio"``, which shares the budget among DE, CMA-ES and local searches. A
-        call with ``maxiter``, ``popsize``, ``tol``, ``atol``, ``init``, constraints or another
-        ``polish`` gets the DE ``"pbest"``. Others are ``"cma"``, ``"lsrtde"``, ``"de"``,
+        call with ``maxiter``, ``popsize``, ``tol``, ``atol``, ``init``, constraints, whole numbers
+        or another ``polish`` gets the DE ``"pbest"``. Others are ``"cma"``, ``"lsrtde"``, ``"de"``,
         ``"hclpso"``, ``"fss"`` and ``module:object``.
     controller
         As in ``pcmpi.evaluate``.
@@ -103,7 +103,9 @@ def minimize(
         "a polish of your own": polish if callable(polish) else None,
     }
     used = [name for name, value in of_one_population.items() if value is not None]
-    algorithm = algorithm or usual_algorithm(controller, bool(used) or not polish)
+    # The portfolio's controller was trained with descents, and without whole numbers.
+    is_de = bool(used or not polish or variables.whole.any())
+    algorithm = algorithm or usual_algorithm(controller, is_de)
     if algorithm != "portfolio":
         start: Callable[..., Run] = partial(
             Generations,

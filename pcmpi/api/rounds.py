@@ -1,7 +1,5 @@
 """``minimize`` with the portfolio: one run within a budget, or else longer and longer ones."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
@@ -15,7 +13,6 @@ from pcmpi.core.arrays import Floats
 from pcmpi.core.seeds import derive
 from pcmpi.portfolio.choices import CMA, DE, PARAMETERS, RESTART
 from pcmpi.portfolio.descent import LocalSearch
-from pcmpi.portfolio.part import Part
 from pcmpi.portfolio.populations import Evolution
 from pcmpi.portfolio.search import Portfolio
 from pcmpi.portfolio.starts import Starts
@@ -30,10 +27,10 @@ _WITNESSES = 3
 
 
 class Rounds(Run):
-    """Each round starts from the best point so far, and the last is one that did not improve on it.
+    """Rounds go on until one finds the best point again, or two in a row gain nothing.
 
-    The answer has also settled once several independent searches have ended there, a population
-    among them, and none elsewhere.
+    A round starts afresh, unless the last one was still on its way. The answer has also settled
+    once several independent searches have ended there, a population among them, and none elsewhere.
     """
 
     def __init__(
@@ -50,52 +47,53 @@ class Rounds(Run):
         super().__init__(variables, judge)
         self._controller, setup = controller_for(controller, Setup("portfolio"), PARAMETERS)
         self._parameters, self._seed, self._limit = setup.with_ranges(PARAMETERS), seed, limit
-        self._first = None if x0 is None else variables.checked(np.ravel(x0), "x0")
         self._free = variables.continuous if polish else variables.continuous[:0]
-        self._settled = False
+        count = int((variables.searched.lower < variables.searched.upper).sum()) or 1
+        self._budgets = [limit] if limit else [count * each for each in _ROUNDS]
+        self._settled, self._idle_rounds = False, 0
         self._descent: LocalSearch | None = None
+        self._begin_round(None if x0 is None else variables.checked(np.ravel(x0), "x0"))
 
-    def _iterations(self) -> Iterator[None]:
-        box, first = self.variables.searched, self._first
-        free = int((box.lower < box.upper).sum()) or 1
-        for budget in [self._limit] if self._limit else [free * each for each in _ROUNDS]:
-            starts, before = (
-                Starts(box, budget, self._free, local_kind(self.judge)),
-                self.judge.best,
-            )
-            seed = derive(self._seed, budget)
-            self._search = Portfolio(starts, self._parameters, self._controller, seed, first)
-            yield from self._round()
-            if before.x.size and self._is_best(before.x, before.cost):
-                self._settled = True
-            if self._settled:
-                return
-            first = self.judge.best.x[None]
+    def _begin_round(self, first: Floats | None) -> None:
+        budget, self._before = self._budgets.pop(0), self.judge.best
+        starts = Starts(self.variables.searched, budget, self._free, local_kind(self.judge))
+        seed = derive(self._seed, budget)
+        self._search = Portfolio(starts, self._parameters, self._controller, seed, first)
 
-    def _round(self) -> Iterator[None]:
-        search, decoded, costs_of = self._search, self.variables.decoded, self.judge.costs
-        iterations = ended = 0
-        while not (search.finished or self._settled):
-            search.tell(costs_of(decoded(search.ask()[0]))[None])
+    def _iterate(self) -> bool:
+        while not self._settled:
+            if (search := self._search).finished:
+                self._settled = self._has_settled()
+                if self._settled or not self._budgets:
+                    break
+                self._begin_round(None if search.converged else self.judge.best.x[None])
+                continue
+            iterations, ended = search.part_iterations, len(search.ended)
+            search.tell(self.judge.costs(self.variables.decoded(search.ask()[0]))[None])
             if len(search.ended) > ended:
-                for _, part in search.ended[ended:]:
-                    if isinstance(part, LocalSearch) and part.cost == search.cost:
-                        self._descent = part
-                ended, self._settled = len(search.ended), not self._limit and self._is_unanimous()
-            if search.iterations > iterations:
-                iterations = search.iterations
-                yield
+                if search.descent and self._is_best(search.descent.x, search.descent.cost):
+                    self._descent = search.descent
+                self._settled = not self._limit and self._is_unanimous()
+            if search.part_iterations > iterations:
+                return True
+        return False
+
+    def _has_settled(self) -> bool:
+        search, before = self._search, self._before
+        has_gained = not (before.x.size and self._is_best(before.x, before.cost))
+        self._idle_rounds = 0 if has_gained else self._idle_rounds + 1
+        return self._idle_rounds >= (1 if self._is_best(search.x, search.cost) else 2)
 
     def _is_unanimous(self) -> bool:
         search, witnesses = self._search, []
-        for arm, part in reversed(search.ended):
-            if arm in (RESTART, CMA, DE):
-                if not self._is_best(part.x, part.cost):
+        for end in search.ended:
+            if end.arm in (RESTART, CMA, DE):
+                if not self._is_best(end.x, end.cost):
                     return False
-                witnesses.append(arm)
+                witnesses.append(end.arm)
         # On a plateau, all searches agree without having found anything.
-        has_gained = not self._is_best(search.sample.x, float(np.median(search.sample.costs)))
-        return len(witnesses) >= _WITNESSES and max(witnesses) > RESTART and has_gained
+        has_gained = not self._is_best(search.sample.points[-1], search.sample.costs.max())
+        return len(witnesses) >= _WITNESSES and set(witnesses) != {RESTART} and has_gained
 
     def _is_best(self, x: Floats, cost: float) -> bool:
         """Costs that tend to 0 never agree relatively, so the place counts too."""
@@ -116,13 +114,13 @@ class Rounds(Run):
             result.population[kept],
             result.population_energies[kept],
         )
-        if self._descent and self._is_best(self._descent.x, self._descent.cost):
-            result.jac = self._descent.gradient
+        if (descent := self._descent) and self._is_best(descent.x, descent.cost):
+            result.jac = descent.gradient
         return result
 
     def _population(self) -> tuple[Floats, Floats]:
         """The DE's, or before it has begun, the first sample."""
-        part: Part | None = self._search.arms[DE].part
+        part = self._search.arms[DE].part
         if isinstance(part, Evolution) and part.iterations:
             algorithm = part.search.view.algorithm
             return algorithm.positions[0], algorithm.costs[0]

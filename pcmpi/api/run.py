@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,8 +26,8 @@ class Run(ABC):
         self.variables, self.judge, self.iterations = variables, judge, 0
 
     @abstractmethod
-    def _iterations(self) -> Iterator[None]:
-        """Search, and pause after each iteration."""
+    def _iterate(self) -> bool:
+        """Make one more iteration, unless the search is over."""
 
     @abstractmethod
     def _finish(self, stopped: bool) -> OptimizeResult:
@@ -39,7 +39,7 @@ class Run(ABC):
 
     def complete(self, callback: Callable[..., Any] | None, disp: bool) -> OptimizeResult:
         report = callback and self._reporter(callback)
-        for _ in self._iterations():
+        while self._iterate():
             self.iterations += 1
             if disp:
                 print(f"iteration {self.iterations}: f(x) = {self.judge.best.fun}")

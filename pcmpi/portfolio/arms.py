@@ -4,11 +4,22 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from pcmpi.core.arrays import Floats
 from pcmpi.portfolio.choices import Choices
 from pcmpi.portfolio.part import Part
+
+
+class Ending(NamedTuple):
+    """Where a search of an arm ended."""
+
+    arm: int
+    x: Floats
+    cost: float
+    iterations: int
 
 
 @dataclass

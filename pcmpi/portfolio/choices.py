@@ -1,4 +1,4 @@
-"""What the portfolio's controller chooses. docs/minimize.md says what each choice means."""
+"""What the portfolio's controller chooses. docs/portfolio.md says what each choice means."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ from pcmpi.core.protocols import Parameter
 
 ARMS = ("polish", "follow", "restart", "sweep", "refine", "cma", "de")
 POLISH, FOLLOW, RESTART, SWEEP, REFINE, CMA, DE = range(len(ARMS))
+DESCENDING = (POLISH, FOLLOW, RESTART)
 
 
 class Choices(NamedTuple):

@@ -31,7 +31,6 @@ class Part(ABC):
         self.x, self.cost = x, cost
         self.potential, self.iterations = np.inf, 0
         self.finished = self.converged = False
-        self.followed_at = np.inf
         self._steps, self._costs = self.steps(), np.empty(0)
 
     @abstractmethod

@@ -24,10 +24,12 @@ _ENDLESS = 2**62
 
 
 class Population(Part):
+    """``followed_at`` is its best cost when a descent last started from its best point."""
+
     def __init__(self, setup: Setup, box: Box, controller: Controller, key: int) -> None:
         super().__init__(box.lower)
         self.search = ControlledSearch(setup, box, controller, np.array([key], np.uint64))
-        self._checked_cost = np.inf
+        self._checked_cost = self.followed_at = np.inf
 
     def _estimate_potential(self, costs: Floats) -> None:
         """The last gains, or else the distance from the best cost to the median."""
@@ -108,7 +110,7 @@ class Adaptation(Population):
         return self._cma.sigmas.item() * float(np.abs(self._cma.factors).max())
 
     def steps(self) -> Steps:
-        search, surrogate, best_median, improved_at = self.search, self.surrogate, np.inf, 0
+        search, surrogate, lowest_level, improved_at = self.search, self.surrogate, np.inf, 0
         while self.iterations - improved_at < self._patience:
             candidates = search.ask()
             if surrogate:
@@ -121,9 +123,9 @@ class Adaptation(Population):
             if self.iterations % _CHECK_INTERVAL:
                 continue
             self._estimate_potential(costs)
-            # A lucky early point would make the best cost look stagnant, so the level counts.
-            if (level := sum(costs[0].tolist())) < best_median:
-                best_median, improved_at = level, self.iterations
+            # A lucky early point would make the best cost look stagnant, so the sum counts.
+            if (level := sum(costs[0].tolist())) < lowest_level:
+                lowest_level, improved_at = level, self.iterations
             if self.potential <= _FLAT * abs(self.cost) < np.inf or self.step_size < _FLAT:
                 self.converged = True
                 return

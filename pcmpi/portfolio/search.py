@@ -11,17 +11,18 @@ from pcmpi.core.errors import InputError
 from pcmpi.core.protocols import Controller, Parameter, State
 from pcmpi.core.registry import BUILT_IN
 from pcmpi.core.view import View
-from pcmpi.portfolio.arms import Arm, next_arm
+from pcmpi.portfolio.arms import Arm, Ending, next_arm
 from pcmpi.portfolio.choices import ARMS, CMA, DE, FOLLOW, POLISH, REFINE, RESTART, SWEEP, Choices
 from pcmpi.portfolio.descent import LocalSearch
 from pcmpi.portfolio.part import Part, Steps
-from pcmpi.portfolio.populations import Adaptation, Evolution
+from pcmpi.portfolio.populations import Adaptation, Evolution, Population
 from pcmpi.portfolio.starts import Sample, Starts, key_from
 from pcmpi.portfolio.sweep import Sweep
 
 _SLICES = 40
 _PLATEAU_SAMPLE = 12
 _DE_BUDGET = 400
+"""DE needs long runs, so its weight grows with the evaluations a variable over this many."""
 _NEGLIGIBLE = 1e-10
 """A gain below this share of the cost is rounding."""
 _STATES = ("portfolio", "context", "progress")
@@ -38,8 +39,12 @@ class Portfolio(View):
         The arm that found it.
     improved_at
         The evaluations that were spent at its last gain that was more than rounding.
+    part_iterations
+        The iterations of all its searches together.
     ended
-        Every search that has ended, with its arm.
+        Every search that has ended.
+    descent
+        The last one that ended at what was then the best cost.
     converged
         Whether a search has converged on the best point.
     """
@@ -61,11 +66,12 @@ class Portfolio(View):
         points[0] = starts.middle
         self.sample = Sample(points if first_points is None else np.vstack([first_points, points]))
         self.x, self.cost, self.costs = self.sample.x, np.inf, np.full((1, 1), np.inf)
-        self.evaluations = self.iterations = self.improved_at = self._reached = 0
+        self.evaluations = self.part_iterations = self.improved_at = self._reached = 0
         self.leader, self.finished, self.converged = POLISH, False, False
-        self.ended: list[tuple[int, Part]] = []
-        self._polished = np.inf
-        self._usual_gain = 0.0
+        self.ended: list[Ending] = []
+        self.descent: LocalSearch | None = None
+        self._polished, self._usual_gain = np.inf, 0.0
+        self._has_free_variables = bool((starts.box.lower < starts.box.upper).any())
         self._steps = self._run()
         self._candidates: Floats | None = None
 
@@ -106,9 +112,7 @@ class Portfolio(View):
             self.sample = Sample(self.starts.scattered(_PLATEAU_SAMPLE, self.arms[POLISH].rng))
             yield from self._advance(POLISH, self.sample, self.evaluations + 1, np.inf)
         self._controller.start(self)
-        length = max(budget // _SLICES, self.starts.box.dimension + 1)
-        # DE needs long runs, so its weight is raised by the log of the budget.
-        de_lead = min(math.log(budget / (_DE_BUDGET * self.starts.box.dimension)), 3.0)
+        length = max(budget // _SLICES, min(self.starts.box.dimension, budget // 10) + 1)
         while True:
             self.costs[0, 0], self.progress = self.cost, self.evaluations / budget
             yield None
@@ -116,7 +120,7 @@ class Portfolio(View):
             values, before, cost = self.applied.ravel().tolist(), self.evaluations, self.cost
             choices = Choices(*values[len(ARMS) :])
             weights = [values[k] if self._has_work(k) else -np.inf for k in range(len(ARMS))]
-            weights[DE] += de_lead
+            weights[DE] += min(math.log(budget / (_DE_BUDGET * len(self.x))), 3.0)
             number, shares = next_arm(self.arms, weights, choices, self.cost, length)
             yield from self._slice(number, choices, min(before + length, budget))
             self._account(number, shares, self.evaluations - before, cost - self.cost)
@@ -124,16 +128,17 @@ class Portfolio(View):
 
     def _has_work(self, number: int) -> bool:
         if number > RESTART:
-            return number != SWEEP or bool((self.starts.box.lower < self.starts.box.upper).any())
-        if not len(self.starts.free):
+            return number != SWEEP or self._has_free_variables
+        # A descent needs a few gradients to be of any use.
+        if not 0 < 3 * len(self.starts.free) < self.starts.budget:
             return False
         if number == POLISH:
             return self._is_below(self.cost, self._polished)
         return number == RESTART or bool(self.arms[FOLLOW].part or self._population_to_follow())
 
-    def _population_to_follow(self) -> Part | None:
+    def _population_to_follow(self) -> Population | None:
         """One whose best point lags, but might lead once a descent has improved it."""
-        parts = [part for k in (CMA, DE) if (part := self.arms[k].part)]
+        parts = [part for k in (CMA, DE) if isinstance(part := self.arms[k].part, Population)]
         fresh = [part for part in parts if self.cost < part.cost < part.followed_at]
         return min(fresh, key=lambda part: part.cost, default=None)
 
@@ -147,13 +152,10 @@ class Portfolio(View):
             if not (yield from self._advance(number, part, stop, patience)):
                 return
             if isinstance(part, Sample):
-                arm.part = self.starts.descent(part)
-                continue
-            arm.part = None
-            self.ended.append((number, part))
-            if not self._is_below(self.cost, part.cost):
-                self.converged |= part.converged
-                self._polished = self.cost if isinstance(part, LocalSearch) else self._polished
+                arm.part = self.starts.descent(part.x, part.cost)
+            else:
+                arm.part = None
+                self._end(number, part)
 
     def _hand_over(self, number: int, choices: Choices) -> None:
         """Let an arm's search know what the others have found since its last slice."""
@@ -173,28 +175,30 @@ class Portfolio(View):
                 arm.part.newcomer = self.x
 
     def _begin(self, number: int, choices: Choices) -> Part:
-        starts, rng, left = (
-            self.starts,
-            self.arms[number].rng,
-            self.starts.budget - self.evaluations,
-        )
+        starts, rng = self.starts, self.arms[number].rng
+        left = starts.budget - self.evaluations
         if number == POLISH:
-            return starts.local(starts.box, starts.free, self.x, self.cost)
+            return starts.descent(self.x, self.cost)
         if number == FOLLOW:
-            population = cast(Part, self._population_to_follow())
+            population = cast(Population, self._population_to_follow())
             population.followed_at = population.cost
-            return starts.descent(population)
+            return starts.descent(population.x, population.cost)
         if number == RESTART:
             return starts.restart(self.x, choices, rng)
         if number == SWEEP:
             return Sweep(starts.box, self.x, self.cost, key_from(rng))
         if number == REFINE:
             return starts.refinement(self.x, choices, rng)
-        return (
-            starts.cma(self.x, left, choices, rng)
-            if number == CMA
-            else starts.de(left, choices, rng)
-        )
+        if number == CMA:
+            return starts.cma(self.x, left, choices, rng)
+        return starts.de(left, choices, rng)
+
+    def _end(self, number: int, part: Part) -> None:
+        self.ended.append(Ending(number, part.x, part.cost, part.iterations))
+        if not self._is_below(self.cost, part.cost):
+            self.converged |= part.converged
+            if isinstance(part, LocalSearch):
+                self._polished, self.descent = self.cost, part
 
     def _advance(
         self, number: int, part: Part, stop: int, patience: float
@@ -209,7 +213,7 @@ class Portfolio(View):
                 candidates = candidates[:, : budget - self.evaluations]
             part.tell((yield candidates))
             self.evaluations += candidates.shape[1]
-            self.iterations += part.iterations - iterations
+            self.part_iterations += part.iterations - iterations
             if part.cost < self.cost:
                 self._improve(number, part)
             elif part.cost - self.cost > patience * part.potential:

@@ -53,15 +53,18 @@ class Starts:
         return self.box.lower + (self.box.upper - self.box.lower) / 2
 
     def scattered(self, count: int, rng: np.random.Generator) -> Floats:
-        """Uniform points. A range from about 0 upwards often means an unknown order of magnitude,
-        so in every other point such variables lean towards their lower bounds."""
+        """Random points in the box.
+
+        A range from about 0 upwards often means an unknown order of magnitude, so in every other
+        point such variables lean towards their lower bounds.
+        """
         lower, upper = self.box.lower, self.box.upper
         shares = rng.random((count, len(lower)))
         shares[1::2, (lower >= 0) & (lower <= upper / 50)] **= 3
         return np.minimum(lower + shares * (upper - lower), upper)
 
-    def descent(self, part: Part) -> LocalSearch:
-        return self.local(self.box, self.free, part.x, part.cost)
+    def descent(self, x: Floats, cost: float) -> LocalSearch:
+        return self.local(self.box, self.free, x, cost)
 
     def restart(self, best: Floats, choices: Choices, rng: np.random.Generator) -> Sample:
         """A few points between the best one and random ones. A descent starts from their best."""

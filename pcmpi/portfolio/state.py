@@ -7,8 +7,8 @@ import numpy as np
 from pcmpi.core.arrays import Singles
 from pcmpi.core.errors import InputError
 from pcmpi.core.view import View
-from pcmpi.portfolio.choices import CMA, DE, FOLLOW, POLISH, REFINE, RESTART, SWEEP
-from pcmpi.portfolio.descent import Descent, LocalSearch
+from pcmpi.portfolio.choices import CMA, DE, DESCENDING, POLISH, REFINE, SWEEP
+from pcmpi.portfolio.descent import Descent
 from pcmpi.portfolio.populations import Adaptation, Evolution
 from pcmpi.portfolio.search import Portfolio
 from pcmpi.portfolio.sweep import Sweep
@@ -37,7 +37,11 @@ class ContextState:
 
 
 class PortfolioState(ContextState):
-    """Adds who found the best point and how long ago, and how each kind of search has fared."""
+    """Adds who found the best point and how long ago, and how each kind of search has fared.
+
+    Each feature is scaled and shifted to vary by about 1. Trained policies depend on these
+    constants, so changing one makes a new state.
+    """
 
     names = (
         *ContextState.names,
@@ -64,13 +68,13 @@ class PortfolioState(ContextState):
         search, arms = self._search, self._search.arms
         leader, sweep, de = search.leader, arms[SWEEP].part, arms[DE].part
         polish, cma = arms[POLISH].part, arms[CMA].part
-        descents = [part.iterations for _, part in search.ended if isinstance(part, LocalSearch)]
+        descents = [end.iterations for end in search.ended if end.arm in DESCENDING]
         stalled = (search.evaluations - search.improved_at) / search.starts.budget
         # On a smooth function a descent makes many iterations, and on a rugged one few.
         length = max(descents) / search.starts.box.dimension if descents else 2.0
         return [
             *super()._features(),
-            2.0 * (leader in (POLISH, FOLLOW, RESTART)) - 1,
+            2.0 * (leader in DESCENDING) - 1,
             2.0 * (leader == SWEEP),
             2.0 * (leader in (REFINE, CMA)),
             2.0 * (leader == DE),

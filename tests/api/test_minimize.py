@@ -99,9 +99,13 @@ def test_a_power_of_two_changes_nothing(settings):
     assert one.nfev == other.nfev
 
 
-def test_the_objectives_exception_reaches_the_caller():
+@pytest.mark.parametrize("algorithm", ["portfolio", "pbest"])
+def test_the_objectives_exception_reaches_the_caller(algorithm):
     with pytest.raises(ZeroDivisionError):
-        minimize(lambda x: 1 / 0, BOX)
+        minimize(lambda x: 1 / 0, BOX, algorithm=algorithm)
+    values = iter(range(300))
+    with pytest.raises(StopIteration):
+        minimize(lambda x: next(values), BOX, algorithm=algorithm)
 
 
 @pytest.mark.parametrize("vectorized", [False, True])

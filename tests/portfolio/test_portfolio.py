@@ -63,14 +63,14 @@ def test_the_default_budget_ends_early_on_an_easy_problem_and_goes_on_for_a_hard
     assert easy.success
     assert easy.fun < 1e-16
     assert easy.nfev <= 3000 * 5
-    calls = []
-
-    def ever_better(x):
-        calls.append(0)
-        return (x**2).sum(axis=0) + 1 / len(calls) + abs(x[0] - np.log(len(calls)) / 10)
-
-    hard = minimize(ever_better, [(-5, 5)], vectorized=True, rng=0)
-    assert hard.nfev > 3000
+    rugged = np.random.default_rng(0).normal(size=(10, 10))
+    hard = minimize(
+        lambda x: (1e-3 * x**2 + np.sin(rugged @ x + 1) ** 2).sum(axis=0) + 1,
+        [(-50, 50)] * 10,
+        vectorized=True,
+        rng=0,
+    )
+    assert 7000 * 10 <= hard.nfev <= 31_000 * 10
 
 
 def test_a_plateau_does_not_count_as_a_settled_answer():
@@ -95,7 +95,13 @@ def test_the_result_has_a_gradient_where_a_descent_ended():
 @pytest.mark.parametrize("whole", [[1] * 6, [1, 0] * 3])
 def test_whole_numbers(whole):
     centre = np.array([[3.2], [-7], [11.9], [0], [-2.4], [5]])
-    job = {"integrality": whole, "vectorized": True, "max_evaluations": 2000, "rng": 0}
+    job = {
+        "algorithm": "portfolio",
+        "integrality": whole,
+        "vectorized": True,
+        "max_evaluations": 2000,
+        "rng": 0,
+    }
     result = minimize(lambda x: ((x - centre) ** 2).sum(axis=0), [(-20, 20)] * 6, **job)
     np.testing.assert_allclose(result.x, [3, -7, 12, 0, -2, 5], atol=1e-5)
 
@@ -117,3 +123,9 @@ def test_all_variables_may_be_fixed():
 def test_what_it_cannot_do_is_refused(call, cause):
     with pytest.raises(pcmpi.InputError, match=cause):
         call()
+
+
+def test_a_budget_too_small_for_gradients_goes_to_the_populations():
+    job = {"vectorized": True, "max_evaluations": 1500, "rng": 0}
+    result = minimize(lambda x: ((x - 3) ** 2).sum(axis=0), [(-5, 5)] * 2000, **job)
+    assert result.fun < 0.95 * 9 * 2000
