@@ -14,7 +14,8 @@ import pandas as pd
 import tomli_w
 
 from benchmarks.harness import PAIRS, PCMPI, STRATEGY_STUDY
-from pcmpi.core.settings import merged, read_toml
+from pcmpi.core.settings import merged
+from pcmpi.core.toml import read_toml
 from pcmpi.launch.slurm.commands import slurm
 from pcmpi.launch.slurm.ledger import Ledger
 

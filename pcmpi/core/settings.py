@@ -1,8 +1,6 @@
 """The base of all validated settings, and one-line messages for what is wrong with them."""
 
-import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -46,13 +44,6 @@ def _keys_at(model: Any, path: list[str]) -> list[str]:
         fields = getattr(model, "model_fields", None)
         model = fields[step].annotation if fields else get_args(model)[-1]
     return list(model.model_fields)
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {error}") from error
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

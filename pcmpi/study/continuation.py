@@ -4,7 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from pcmpi.core.errors import InputError
-from pcmpi.core.settings import read_toml, validated
+from pcmpi.core.settings import validated
+from pcmpi.core.toml import read_toml
 from pcmpi.store import files
 from pcmpi.store.ownership import stored_plan
 from pcmpi.store.plan import STUDY_FILE

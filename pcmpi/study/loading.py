@@ -12,7 +12,8 @@ import tomli_w
 
 from pcmpi.core.errors import InputError, suggest
 from pcmpi.core.registry import is_reference
-from pcmpi.core.settings import flattened, merged, read_toml, validated
+from pcmpi.core.settings import flattened, merged, validated
+from pcmpi.core.toml import read_toml
 from pcmpi.problems.catalogue import is_built_in
 from pcmpi.study.settings import StudySettings
 

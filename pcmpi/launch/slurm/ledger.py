@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from pcmpi.core.errors import InputError
 from pcmpi.launch.slurm import commands
@@ -14,6 +14,8 @@ from pcmpi.launch.slurm.queue import Queue, QueuedJob
 from pcmpi.store import files
 
 JOB_PREFIX = "pcmpi-"
+SOLVE: Final = "solve"
+"""The one task, and the stage, of a job that optimises an external program."""
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ from pydantic import AfterValidator, Field
 
 from pcmpi.core.errors import InputError, suggest
 from pcmpi.core.registry import BUILT_IN, is_reference
-from pcmpi.core.settings import Count, CountOrZero, Settings, merged, read_toml, validated
-from pcmpi.store.plan import OUTPUT_KINDS, Stage
+from pcmpi.core.settings import Count, CountOrZero, Settings, merged, validated
+from pcmpi.core.toml import read_toml
+from pcmpi.launch.slurm.ledger import SOLVE
 
-_MEMORY_GB: dict[Stage, float] = {"train": 2, "validate": 4, "tune": 2, "test": 8, "report": 4}
+_MEMORY_GB = {"train": 2, "validate": 4, "tune": 2, "test": 8, "report": 4, SOLVE: 2}
 _OWN_OPTIONS = {
     **dict.fromkeys(["array", "dependency", "job-name", "output", "error", "open-mode"], ""),
     **dict.fromkeys(["wrap", "wait", "test-only", "ntasks", "ntasks-per-node"], ""),
@@ -98,8 +99,8 @@ class Site(Placing):
     def read(cls, path: Path) -> "Site":
         site = validated(cls, read_toml(path))
         for stage, table in site.resources.items():
-            if stage not in OUTPUT_KINDS:
-                raise InputError(f"unknown key 'resources.{stage}'; {suggest(stage, OUTPUT_KINDS)}")
+            if stage not in _MEMORY_GB:
+                raise InputError(f"unknown key 'resources.{stage}'; {suggest(stage, _MEMORY_GB)}")
             for name in (algorithms := _algorithms(table)):
                 if name not in BUILT_IN["algorithm"] and not is_reference(name):
                     hint = suggest(name, BUILT_IN["algorithm"])
@@ -116,7 +117,7 @@ class Site(Placing):
         """Where jobs are sent, if not to the local cluster."""
         return str(self.sbatch.get("clusters", ""))
 
-    def resources_for(self, stage: Stage, algorithm: str) -> Resources:
+    def resources_for(self, stage: str, algorithm: str) -> Resources:
         table = self.resources.get(stage, {})
         values = {"memory_gb": _MEMORY_GB[stage]} | self.model_dump(
             include=set(Placing.model_fields)
