@@ -17,6 +17,7 @@ from pcmpi.algorithms.common import (
 )
 from pcmpi.core.arrays import Array, Floats, Keys
 from pcmpi.core.kernel import kernel
+from pcmpi.core.mixed import MixedBox
 from pcmpi.core.protocols import Algorithm, Parameter
 from pcmpi.core.random import Key, bits, uniform, uniform_pair
 from pcmpi.core.reductions import extremes
@@ -53,6 +54,7 @@ class CurrentToPBest(Algorithm):
         Parameter("archive", 0.0, 1.0, human=(0.6, 0.6)),
     )
     per_individual = False
+    redraws = True
     summary_names = ("successful_F", "successful_CR", "F_advantage", "CR_advantage")
 
     @staticmethod
@@ -72,7 +74,7 @@ class CurrentToPBest(Algorithm):
         self._members = np.zeros((runs, space.dimension, 2 * population))
         self._room = np.zeros(runs * space.dimension * population)
         self._trials = self._room.reshape(runs, space.dimension, population)
-        self._draws = np.zeros((runs, 3, population))
+        self.draws = np.zeros((runs, 3, population))
         self._memory = np.empty((runs, 2, _SLOTS))
         self._memory[:, 0], self._memory[:, 1] = 0.5, 0.8
         self._picks, self._gains = np.empty((5, population), np.uint32), np.empty(population)
@@ -86,7 +88,7 @@ class CurrentToPBest(Algorithm):
 
     def initialise(self, keys: Keys) -> Floats:
         scatter(self._box, keys, self._trials)
-        return self._trials.mT
+        return self._mutated(keys)
 
     def ask(self, parameters: Floats, keys: Keys, progress: float) -> Floats:
         runs, size = self.costs.shape
@@ -96,15 +98,20 @@ class CurrentToPBest(Algorithm):
             shape = (runs, self._box.dimension, wanted)
             self._trials = self._room[: runs * shape[1] * wanted].reshape(shape)
         box = self._box
-        state = (self._members, self.costs, self._memory, self._draws)
+        state = (self._members, self.costs, self._memory, self.draws)
         _breed(*state, parameters, keys, box.lower, box.upper, self._picks, self._trials)
+        return self._mutated(keys)
+
+    def _mutated(self, keys: Keys) -> Floats:
+        if isinstance(self._box, MixedBox):
+            self._box.mutate(self._trials.mT, keys)
         return self._trials.mT
 
     def tell(self, costs: Floats) -> None:
         if self._told:
             slot, gains = self._told % _SLOTS, self._gains[: costs.shape[1]]
-            _learn(costs, self.costs, self._draws, slot, gains, self._memory, self.summaries)
-            _select(self._trials, costs, self._draws, self._picks[0], self._members, self.costs)
+            _learn(costs, self.costs, self.draws, slot, gains, self._memory, self.summaries)
+            _select(self._trials, costs, self.draws, self._picks[0], self._members, self.costs)
         else:
             self._members[:], self.costs = np.tile(self._trials, 2), costs
         self._told += 1

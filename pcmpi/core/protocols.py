@@ -38,6 +38,8 @@ class Algorithm:
     """The evaluations that one candidate costs, with any local search that it gets."""
     per_individual = True
     """Whether each individual may have parameter values of its own."""
+    redraws = False
+    """Whether ``initialise`` and ``ask`` may be repeated before a ``tell``, for more points."""
     human_options: Mapping[str, Any] = {}
     """The options that the human schedule was published with."""
     textbook: Mapping[str, float] = {}
@@ -50,6 +52,8 @@ class Algorithm:
     costs: Floats
     """Its costs, (run, individual). Only an iteration's first ``ask`` may drop individuals."""
     summaries: Floats
+    draws: Floats
+    """With ``redraws``: the random settings behind each candidate, (run, kind, individual)."""
 
     @staticmethod
     def usual_population(dimension: int, evaluations: int) -> int:

@@ -52,20 +52,24 @@ class Arm:
         return math.log10(1 + ratio) / 3 if ratio < 999 else 1.0
 
 
-def next_arm(
-    arms: Sequence[Arm], weights: Sequence[float], choices: Choices, best: float, length: int
-) -> tuple[int, list[float]]:
-    """Weighted fair queuing: the arm that is owed most after this slice, and every arm's share.
-
-    An arm that has nothing to do has the weight -inf.
-    """
+def shares_of(
+    arms: Sequence[Arm], weights: Sequence[float], choices: Choices, best: float
+) -> list[float]:
+    """Of the budget. An arm that has nothing to do has the weight -inf."""
     merit, doubt = choices.merit, choices.doubt
     sizes = [
         math.exp(weight + merit * arm.merit - doubt * arm.lag(best))
         for arm, weight in zip(arms, weights, strict=True)
     ]
     total = sum(sizes)
-    shares = [size / total for size in sizes]
+    return [size / total for size in sizes]
+
+
+def next_arm(
+    arms: Sequence[Arm], weights: Sequence[float], choices: Choices, best: float, length: int
+) -> tuple[int, list[float]]:
+    """Weighted fair queuing: the arm that is owed most after this slice, and every arm's share."""
+    shares = shares_of(arms, weights, choices, best)
     owed = [
         arm.credit + length * share if share else -np.inf
         for arm, share in zip(arms, shares, strict=True)

@@ -47,6 +47,14 @@ class Part(ABC):
             return None
         return self._candidates
 
+    def redraw(self) -> Floats | None:
+        """Other candidates for the same batch. Only a DE can make any."""
+        return None
+
+    @property
+    def draws(self) -> Floats | None:
+        return None
+
     def tell(self, costs: Floats) -> None:
         """The costs of the first candidates. If some are left out, the search must end here."""
         self._costs, leader = costs, _leader(costs)

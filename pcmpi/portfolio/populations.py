@@ -63,9 +63,15 @@ class Evolution(Population):
 
     def hurry(self, evaluations: int) -> None:
         """Pace the rest of the run to at most this many evaluations."""
-        view = self.search.view
-        if (budget := view.evaluations + evaluations) < cast(int, view.setup.evaluations):
-            view.setup = replace(view.setup, evaluations=budget)
+        if (budget := self.search.evaluations + evaluations) < self.search.budget:
+            self.search.replan(budget)
+
+    def redraw(self) -> Floats | None:
+        return self.search.redraw()
+
+    @property
+    def draws(self) -> Floats | None:
+        return self.search.draws
 
     def steps(self) -> Steps:
         search = self.search

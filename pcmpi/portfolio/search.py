@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Generator
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
+from pcmpi.algorithms.pbest import FINAL_POPULATION
 from pcmpi.core.arrays import Array, Floats
 from pcmpi.core.errors import InputError
 from pcmpi.core.protocols import Controller, Parameter, State
@@ -87,6 +89,16 @@ class Portfolio(View):
     def best(self) -> tuple[Floats, Floats, Array]:
         return np.array([self.cost]), np.array([self._reached], float), self.x[None]
 
+    def population_so_far(self) -> tuple[Floats, Floats]:
+        """The best few points and costs of the DE or, before it has begun, of the first sample."""
+        points, costs, part = self.sample.points, self.sample.costs, self.arms[DE].part
+        if isinstance(part, Evolution) and part.iterations:
+            algorithm = part.search.view.algorithm
+            points, costs = algorithm.positions[0], algorithm.costs[0]
+        # As at the end of a DE that shrinks. As ``init``, so few are topped up with new points.
+        kept = np.argsort(costs, kind="stable")[:FINAL_POPULATION]
+        return points[kept], costs[kept]
+
     def ask(self) -> Floats:
         """Candidates of shape (1, n, dimension), valid until ``tell``."""
         while self._candidates is None:
@@ -97,6 +109,11 @@ class Portfolio(View):
         self._candidates = self._steps.send(costs)
         self.finished = self._candidates is None and self.evaluations >= self.starts.budget
 
+    def replan(self, budget: int) -> None:
+        """Pace the rest of the run to another budget."""
+        self.starts = replace(self.starts, budget=budget)
+        self.finished = self.evaluations >= budget
+
     def step(self, costs_of: Callable[[Array], Floats]) -> None:
         """Evaluate the first sample, or one whole slice."""
         self.ask()
@@ -105,26 +122,38 @@ class Portfolio(View):
 
     def _run(self) -> Generator[Floats | None, Floats, None]:
         """Pauses with None before each decision."""
-        budget = self.starts.budget
         yield from self._advance(POLISH, self.sample, 1, np.inf)
         # On a plateau no method can do better than random points.
-        while self.sample.costs.max() == self.cost and self.evaluations < budget:
+        while self.sample.costs.max() == self.cost and self.evaluations < self.starts.budget:
             self.sample = Sample(self.starts.scattered(_PLATEAU_SAMPLE, self.arms[POLISH].rng))
             yield from self._advance(POLISH, self.sample, self.evaluations + 1, np.inf)
         self._controller.start(self)
-        length = max(budget // _SLICES, min(self.starts.box.dimension, budget // 10) + 1)
         while True:
-            self.costs[0, 0], self.progress = self.cost, self.evaluations / budget
+            self._note_progress()
             yield None
-            self.applied = self._controller.act(self)
-            values, before, cost = self.applied.ravel().tolist(), self.evaluations, self.cost
-            choices = Choices(*values[len(ARMS) :])
-            weights = [values[k] if self._has_work(k) else -np.inf for k in range(len(ARMS))]
-            weights[DE] += min(math.log(budget / (_DE_BUDGET * len(self.x))), 3.0)
+            before, cost, length = self.evaluations, self.cost, self._slice_length
+            weights, choices = self._decide()
             number, shares = next_arm(self.arms, weights, choices, self.cost, length)
-            yield from self._slice(number, choices, min(before + length, budget))
-            self._account(number, shares, self.evaluations - before, cost - self.cost)
+            yield from self._slice(number, choices, before + length)
+            self._account(number, shares, self.evaluations - before)
+            self._note_gain(number, cost - self.cost)
             self.iteration += 1
+
+    @property
+    def _slice_length(self) -> int:
+        budget = self.starts.budget
+        return max(budget // _SLICES, min(self.starts.box.dimension, budget // 10) + 1)
+
+    def _note_progress(self) -> None:
+        self.costs[0, 0], self.progress = self.cost, self.evaluations / self.starts.budget
+
+    def _decide(self) -> tuple[list[float], Choices]:
+        """The arms' weights, and the controller's other choices."""
+        self.applied = self._controller.act(self)
+        values = self.applied.ravel().tolist()
+        weights = [values[k] if self._has_work(k) else -np.inf for k in range(len(ARMS))]
+        weights[DE] += min(math.log(self.starts.budget / (_DE_BUDGET * len(self.x))), 3.0)
+        return weights, Choices(*values[len(ARMS) :])
 
     def _has_work(self, number: int) -> bool:
         if number > RESTART:
@@ -145,17 +174,21 @@ class Portfolio(View):
     def _slice(self, number: int, choices: Choices, stop: int) -> Steps:
         arm, patience = self.arms[number], 10**choices.patience
         self._hand_over(number, choices)
-        while self.evaluations < stop and (arm.part or self._has_work(number)):
-            part = arm.part = arm.part or self._begin(number, choices)
-            if isinstance(part, Adaptation):
-                part.steer(choices.step_drift / (len(self.x) + 10), choices.covariance_rate)
+        while self.evaluations < min(stop, self.starts.budget) and (
+            arm.part or self._has_work(number)
+        ):
+            part = self._current(number, choices)
             if not (yield from self._advance(number, part, stop, patience)):
                 return
-            if isinstance(part, Sample):
-                arm.part = self.starts.descent(part.x, part.cost)
-            else:
-                arm.part = None
-                self._end(number, part)
+            self._conclude(number, part)
+
+    def _current(self, number: int, choices: Choices) -> Part:
+        """An arm's search, which is begun if need be."""
+        arm = self.arms[number]
+        part = arm.part = arm.part or self._begin(number, choices)
+        if isinstance(part, Adaptation):
+            part.steer(choices.step_drift / (len(self.x) + 10), choices.covariance_rate)
+        return part
 
     def _hand_over(self, number: int, choices: Choices) -> None:
         """Let an arm's search know what the others have found since its last slice."""
@@ -193,7 +226,12 @@ class Portfolio(View):
             return starts.cma(self.x, left, choices, rng)
         return starts.de(left, choices, rng)
 
-    def _end(self, number: int, part: Part) -> None:
+    def _conclude(self, number: int, part: Part) -> None:
+        """A restart's sample is followed by its descent. Any other search is over."""
+        if isinstance(part, Sample):
+            self.arms[number].part = self.starts.descent(part.x, part.cost)
+            return
+        self.arms[number].part = None
         self.ended.append(Ending(number, part.x, part.cost, part.iterations))
         if not self._is_below(self.cost, part.cost):
             self.converged |= part.converged
@@ -204,21 +242,25 @@ class Portfolio(View):
         self, number: int, part: Part, stop: int, patience: float
     ) -> Generator[Floats, Floats, bool]:
         """Run a search until ``stop`` evaluations. Gives whether it has ended, or has no hope."""
-        budget = self.starts.budget
-        while self.evaluations < stop:
+        while self.evaluations < stop and (left := self.starts.budget - self.evaluations) > 0:
             iterations = part.iterations
             if (candidates := part.ask()) is None:
                 return True
-            if candidates.shape[1] > budget - self.evaluations:
-                candidates = candidates[:, : budget - self.evaluations]
+            if candidates.shape[1] > left:
+                candidates = candidates[:, :left]
             part.tell((yield candidates))
             self.evaluations += candidates.shape[1]
             self.part_iterations += part.iterations - iterations
-            if part.cost < self.cost:
-                self._improve(number, part)
-            elif part.cost - self.cost > patience * part.potential:
+            if self._is_hopeless(number, part, patience):
                 return True
         return False
+
+    def _is_hopeless(self, number: int, part: Part, patience: float) -> bool:
+        """Take over a search's best point if it leads, or else see whether it can catch up."""
+        if part.cost < self.cost:
+            self._improve(number, part)
+            return False
+        return part.cost - self.cost > patience * part.potential
 
     def _improve(self, number: int, part: Part) -> None:
         if self._is_below(part.cost, self.cost):
@@ -226,11 +268,14 @@ class Portfolio(View):
         self._reached = self.evaluations if self.cost > self._target else self._reached
         self.x, self.cost = part.x, part.cost
 
-    def _account(self, number: int, shares: list[float], spent: int, gain: float) -> None:
+    def _account(self, number: int, shares: list[float], spent: int) -> None:
         for arm, share in zip(self.arms, shares, strict=True):
             arm.credit += share * spent
-        arm, merit = self.arms[number], 0.0
+        arm = self.arms[number]
         arm.credit, arm.spent = arm.credit - spent, arm.spent + spent
+
+    def _note_gain(self, number: int, gain: float) -> None:
+        arm, merit = self.arms[number], 0.0
         if _NEGLIGIBLE * abs(self.cost) < gain < np.inf:
             # Gains shrink by orders of magnitude in a run, so each is set against the last few.
             usual = self._usual_gain or gain

@@ -47,6 +47,8 @@ class Starts:
     budget: int
     free: Ints
     local: LocalKind = Descent
+    workers: int = 0
+    """The evaluations that are under way at once, if searches do not wait for each other."""
 
     @property
     def middle(self) -> Floats:
@@ -82,11 +84,13 @@ class Starts:
         # At a size of 0, the population converges within about a third of what is left.
         population = left / (30 * self.box.dimension + 150) * math.exp(choices.cma_size)
         mean = anywhere + choices.cma_centre * (best - anywhere)
-        return self._cma(mean, 10**choices.cma_sigma, population, rng)
+        return self._cma(mean, 10**choices.cma_sigma, max(population, self.workers), rng)
 
     def de(self, left: int, choices: Choices, rng: np.random.Generator) -> Evolution:
         horizon = round(choices.de_horizon * left)
         is_long = horizon * math.exp(choices.de_kind) > _LONG_RUN * self.box.dimension
+        # Only pbest can give more points while it waits for a generation.
+        is_long &= not self.workers
         return Evolution(self.box, horizon, math.exp(choices.de_size), is_long, key_from(rng))
 
     def _cma(

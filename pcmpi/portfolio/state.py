@@ -26,13 +26,13 @@ class ContextState:
         # Zero is 10 variables and 400 evaluations for each. Both are clipped near the sizes that
         # training covers, so that a policy never extrapolates far.
         self._dimension = min(max(math.log(dimension / 10) / 1.2, -2.0), 2.0)
-        self._budget = min(max(math.log(search.starts.budget / dimension / 400) / 1.2, -2.7), 3.4)
 
     def observe(self) -> Singles:
         return np.array([self._features()], np.float32)
 
     def _features(self) -> list[float]:
-        progress, budget = 2 * self._search.progress - 1, self._budget
+        progress, starts = 2 * self._search.progress - 1, self._search.starts
+        budget = min(max(math.log(starts.budget / starts.box.dimension / 400) / 1.2, -2.7), 3.4)
         return [progress, self._dimension, budget, progress * budget, max(budget - 1, 0)]
 
 

@@ -98,8 +98,25 @@ class ControlledSearch:
             return search.ask(None if search.round else self._controller.act(search))
         candidates = search.ask()
         if self._first_points is not None and not self._spent:
-            candidates[:, : len(self._first_points)] = self._first_points
+            candidates[:, : len(self._first_points)] = self._first_points[: candidates.shape[1]]
         return candidates
+
+    def redraw(self) -> Array | None:
+        """Other candidates in place of those of the last ``ask``, if the algorithm can make any."""
+        return self.view.redraw()
+
+    @property
+    def draws(self) -> Floats | None:
+        """The algorithm's, for the first run."""
+        view = self.view
+        if not (view.setup.description.redraws and view.started):
+            return None
+        return view.algorithm.draws[0, :, : view.population]
+
+    def replan(self, budget: int) -> None:
+        """Pace the rest of the run to another budget of evaluations."""
+        self._setup = replace(self._setup, evaluations=budget)
+        self.view.setup = replace(self.view.setup, evaluations=max(budget - self._spent, 1))
 
     def tell(self, costs: Floats) -> None:
         search = self.view
@@ -107,7 +124,7 @@ class ControlledSearch:
         if search.round:
             return
         self.finished = search.finished
-        self.progress = self.evaluations / self._budget if self._spent else search.progress
+        self.progress = self.evaluations / self.budget if self._spent else search.progress
         if not search.iteration:
             self._controller.start(search)
             return
@@ -123,13 +140,13 @@ class ControlledSearch:
             self.tell(costs_of(self.ask()))
 
     @property
-    def _budget(self) -> int:
+    def budget(self) -> int:
         return cast(int, self._setup.evaluations)
 
     def _begin(self) -> None:
         setup, seeds = self._setup, self._seeds
         if self._checks_convergence:
-            setup = replace(setup, evaluations=self._budget - self._spent)
+            setup = replace(setup, evaluations=self.budget - self._spent)
             seeds = np.array([derive(seeds.item(), self._spent)], np.uint64)
         self.view = Search(setup, self._space, seeds, self._target)
         self._must_restart = False
@@ -146,7 +163,7 @@ class ControlledSearch:
         confirmed = abs(lowest - earlier_best) <= _SAME_MINIMUM * abs(lowest)
         rule = self._setup.on_convergence
         self.converged, self.finished = True, rule == "stop" or (rule == "confirm" and confirmed)
-        left = self._budget - self.evaluations
+        left = self.budget - self.evaluations
         population = replace(self._setup, evaluations=left).population_in(self._space)
         least = max(_LEAST_RESTART * self._space.dimension, 2 * population)
         self._must_restart = not self.finished and left >= least

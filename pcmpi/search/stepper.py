@@ -75,6 +75,13 @@ class Search(View):
             self.gains = self.algorithm.costs.copy()
         return self.candidates
 
+    def redraw(self) -> Array | None:
+        """Other candidates in place of those of the last ``ask``, if the algorithm can make any."""
+        if not self.setup.description.redraws:
+            return None
+        self._keys = streams(self._keys, ALGORITHM_STREAM)
+        return self.ask()
+
     def tell(self, costs: Floats) -> None:
         """Take over the candidates' costs, a contiguous (run, individual) array."""
         self.evaluations += self._charge * costs.shape[1]
