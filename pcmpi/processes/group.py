@@ -45,6 +45,20 @@ class ProcessGroup:
             self._guard.communicate()
 
 
+def kill_tree(pid: int) -> None:
+    """Kill a process and its descendants, also those that have left its group."""
+    with suppress(psutil.NoSuchProcess):
+        root = psutil.Process(pid)
+        for process in [root, *root.children(recursive=True)]:
+            with suppress(psutil.Error):
+                process.kill()
+
+
+def ending(code: int | None) -> str:
+    """How a process with this exit code ended, as the end of a sentence."""
+    return f"was killed by {signal.Signals(-code).name}" if code and code < 0 else f"exited {code}"
+
+
 def become_worker(group: int) -> None:
     """Join the group. Programs that this process starts get no input, and the usual signals."""
     os.setpgid(0, group)

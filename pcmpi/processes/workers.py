@@ -19,7 +19,7 @@ import psutil
 
 from pcmpi.core.errors import InputError, WorkerError, exit_as_error
 from pcmpi.core.machine import child_environment
-from pcmpi.processes.group import PARENTS_SIGNALS, ProcessGroup, become_worker
+from pcmpi.processes.group import PARENTS_SIGNALS, ProcessGroup, become_worker, ending
 from pcmpi.processes.shared import Layout, SharedArrays
 
 Result = TypeVar("Result")
@@ -147,8 +147,7 @@ class Workers:
         except (EOFError, ConnectionError) as error:
             code = self._processes[worker].wait()
             self.close()
-            cause = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited {code}"
-            raise WorkerError(f"a worker process {cause}") from error
+            raise WorkerError(f"a worker process {ending(code)}") from error
 
 
 class _Attach:
@@ -176,11 +175,11 @@ def serve(descriptor: int, group: int) -> None:
                 with exit_as_error("code in a worker process"):
                     answer = pickle.dumps((pickle.loads(message)(), None))
             except Exception as error:
-                answer = pickle.dumps((None, _portable(error)))
+                answer = pickle.dumps((None, portable(error)))
             pipe.send_bytes(answer)
 
 
-def _portable(error: Exception) -> Exception:
+def portable(error: Exception) -> Exception:
     """The error with its traceback as a note, in a form that the parent can unpickle."""
     trace = "".join(traceback.format_exception(error))
     try:
