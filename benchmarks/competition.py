@@ -8,7 +8,7 @@ folder, and resumes from them.
 import itertools
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -19,8 +19,10 @@ import numpy as np
 import pcmpi
 from benchmarks.harness import SpentError, record
 from pcmpi.core.arrays import Floats
+from pcmpi.core.errors import WorkerError
 from pcmpi.core.machine import core_count
 from pcmpi.problems.catalogue import expand
+from pcmpi.processes.isolated import Isolated
 from pcmpi.processes.workers import Workers
 
 RUNS = 10
@@ -95,6 +97,19 @@ def solve(solver: str, name: str, evaluations: int, seed: int) -> float:
     return max(function.error, 1e-8)
 
 
+def completed(solver: str, name: str, evaluations: int, seed: int) -> float:
+    """minionpy now and then crashes its process. Such a run is made again, on another seed."""
+    if solver not in MINIONPY:
+        return solve(solver, name, evaluations, seed)
+    # The kernels are loaded once, before the fork.
+    (function := Metered(name, 1))(function.lower[None])
+    with closing(Isolated(partial(solve, solver, name, evaluations), None)) as process:
+        for other in range(seed, 1000, RUNS):
+            with suppress(WorkerError):
+                return process(other)
+    raise RuntimeError(f"{solver} always crashes on {name}")
+
+
 def run_lq_cma(function: Metered, seed: int) -> None:
     """With IPOP restarts, random starts in the middle 80%, and a fifth of the range as sigma."""
     import cma
@@ -117,7 +132,7 @@ def errors(solver: str, case: Case, folder: Path, workers: Workers) -> Floats:
     path = folder / f"{solver} {case.problems} {case.evaluations}.npy"
     if not path.exists():
         runs = itertools.product(expand([case.problems]), range(1, RUNS + 1))
-        calls = [partial(solve, solver, name, case.evaluations, seed) for name, seed in runs]
+        calls = [partial(completed, solver, name, case.evaluations, seed) for name, seed in runs]
         np.save(path, np.reshape(workers.map(calls), (-1, RUNS)))
     return np.load(path)
 
