@@ -33,6 +33,7 @@ lowest: $(INSTALLED)
 
 soak: $(INSTALLED)
 	tests/isolated $(BIN)/python -m tests.soak
+	$(BIN)/python -m tests.evaluations.kills
 
 benchmarks: $(INSTALLED)
 	tests/isolated $(BIN)/python -m benchmarks

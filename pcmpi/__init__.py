@@ -7,9 +7,14 @@ from pcmpi.core.registry import load
 if TYPE_CHECKING:
     from pcmpi.api.evaluation import evaluate as evaluate
     from pcmpi.api.fitting import least_squares as least_squares
+    from pcmpi.api.journal import Journal as Journal
     from pcmpi.api.minimization import minimize as minimize
     from pcmpi.api.optimizer import Optimizer as Optimizer
+    from pcmpi.core.domains import Choice as Choice
+    from pcmpi.core.domains import Integer as Integer
+    from pcmpi.core.domains import Real as Real
     from pcmpi.core.errors import InputError as InputError
+    from pcmpi.core.errors import ObjectiveError as ObjectiveError
     from pcmpi.core.protocols import Parameter as Parameter
     from pcmpi.core.spaces import Bits as Bits
     from pcmpi.core.spaces import Box as Box
@@ -23,6 +28,11 @@ __version__ = "0.2.0"
 _PUBLIC = {
     "InputError": "pcmpi.core.errors:InputError",
     "Optimizer": "pcmpi.api.optimizer:Optimizer",
+    "ObjectiveError": "pcmpi.core.errors:ObjectiveError",
+    "Journal": "pcmpi.api.journal:Journal",
+    "Real": "pcmpi.core.domains:Real",
+    "Integer": "pcmpi.core.domains:Integer",
+    "Choice": "pcmpi.core.domains:Choice",
     "Parameter": "pcmpi.core.protocols:Parameter",
     "Box": "pcmpi.core.spaces:Box",
     "Bits": "pcmpi.core.spaces:Bits",

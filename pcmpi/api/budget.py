@@ -46,7 +46,7 @@ def plan(
     multiple = _SCIPY_POPSIZE if popsize is None else whole_number("popsize", popsize, 1)
     scipys_size = max(multiple * free, 5)
     if limit:
-        evaluations = limit - (_polish_reserve(variables, limit) if polish else 0)
+        evaluations = limit - (polish_reserve(variables, limit) if polish else 0)
     else:
         evaluations = _EVALUATIONS_PER_VARIABLE * free
     setup = Setup(algorithm, population=0, evaluations=evaluations)
@@ -100,7 +100,7 @@ def _rows(init: Any) -> Floats:
     return rows
 
 
-def _polish_reserve(variables: Variables, limit: int) -> int:
+def polish_reserve(variables: Variables, limit: int) -> int:
     """Evaluations to keep for the polish: a tenth, or 5 to 50 gradients, but at most half."""
     gradient = len(variables.continuous) + 1
     reserve = min(max(limit // 10, 5 * gradient), 50 * gradient, limit // 2, limit - 4)
@@ -108,9 +108,9 @@ def _polish_reserve(variables: Variables, limit: int) -> int:
 
 
 def first_points(
-    variables: Variables, size: int, init: Any, x0: ArrayLike | None, seed: int
+    variables: Variables, size: int, init: Any, first: Floats | None, seed: int
 ) -> Floats | None:
-    """What ``init`` and ``x0`` put at the head of the first population."""
+    """What ``init`` and ``first`` put at the head of the first population."""
     box, points = variables.searched, None
     if isinstance(init, str):
         if init not in _DESIGNS:
@@ -127,7 +127,6 @@ def first_points(
         bunched = (np.ptp(points, axis=0) <= _BUNCHED * variables.widths).all()
         if bunched and len(points) <= FINAL_POPULATION < size:
             points = points[:1]
-    if x0 is not None:
-        first = variables.checked(np.ravel(x0), "x0")
-        points = first if points is None else np.vstack([first, points[1:]])
+    if first is not None:
+        points = (first if points is None else np.vstack([first, points[len(first) :]]))[:size]
     return points

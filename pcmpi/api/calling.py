@@ -3,11 +3,12 @@
 import inspect
 import pickle
 import reprlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from pcmpi.problems.objectives import as_numbers, as_values
 from pcmpi.processes.group import ProcessGroup, become_worker
 
 Function = Callable[..., Any]
+_RESIDUALS = "the residuals must be the same number of real values at every point"
 
 
 @dataclass
@@ -61,16 +63,38 @@ class Residuals:
     function: Function
 
 
-class CountedFunction:
-    """From (n, dimension) to n values, counting the points."""
+Evaluate = Callable[[Floats, list[Any]], Any]
+"""Gives what the function returns for (n, dimension). After a failure the list has what it gave."""
 
-    def __init__(self, evaluate: Callable[[Floats], Any], vectorized: bool) -> None:
+
+class CountedFunction:
+    """From (n, dimension) to n values, counting the points.
+
+    Attributes
+    ----------
+    unfinished
+        If a batch was cut short: its points, and what the function returned for the first ones.
+    """
+
+    def __init__(self, evaluate: Evaluate, vectorized: bool) -> None:
         self._evaluate, self._vectorized, self.count = evaluate, vectorized, 0
+        self.unfinished: tuple[Floats, list[Any]] | None = None
 
     def __call__(self, points: Floats) -> Floats:
+        first: list[Any] = []
+        try:
+            # The function gets a copy, which it may change.
+            returned = self._evaluate(points.copy(), first)
+        except BaseException:
+            self.unfinished = points, first
+            raise
         self.count += len(points)
-        # The function gets a copy, which it may change.
-        return self._values(self._evaluate(points.copy()), len(points))
+        return self._values(returned, len(points))
+
+    def accept(self, returned: Any, count: int) -> Floats:
+        """Count and check values that were found in another way."""
+        self.count += count
+        return self._values(returned, count)
 
     def residuals_of(self, point: int) -> Floats | None:
         return None
@@ -82,52 +106,65 @@ class CountedFunction:
 class SumOfSquares(CountedFunction):
     """Keeps the last batch's ``residuals``, (point, residual)."""
 
-    residuals = np.empty((0, 0))
+    residuals, _width = np.empty((0, 0)), 0
 
     def residuals_of(self, point: int) -> Floats:
         return self.residuals[point].copy()
 
     def _values(self, returned: Any, count: int) -> Floats:
-        demand = "the residuals must be the same number of real values at every point"
-        numbers, known = as_numbers(returned, demand), self.residuals.shape[1]
-        if self._vectorized and numbers.shape[-1:] != (count,):
-            raise InputError(
-                f"vectorized residuals need the shape (m, {count}), not {numbers.shape}"
-            )
-        rows = (np.moveaxis(numbers, -1, 0) if self._vectorized else numbers).reshape(count, -1)
-        if not rows.size or known not in (0, rows.shape[1]):
-            raise InputError(f"{demand}, but there were {rows.shape[1]}")
-        self.residuals = rows
+        self.residuals = rows = as_residuals(returned, count, self._vectorized)
+        if rows.shape[1] != self._width and not np.isnan(rows).all():
+            if self._width:
+                raise InputError(f"{_RESIDUALS}, but there were {rows.shape[1]}")
+            self._width = rows.shape[1]
         return np.einsum("ij,ij->i", rows, rows)
 
 
+def as_residuals(returned: Any, count: int, vectorized: bool) -> Floats:
+    """What a function returned for ``count`` points, as (point, residual)."""
+    numbers = as_numbers(returned, _RESIDUALS)
+    if vectorized and numbers.shape[-1:] != (count,):
+        raise InputError(f"vectorized residuals need the shape (m, {count}), not {numbers.shape}")
+    if not numbers.size:
+        raise InputError(f"{_RESIDUALS}, but there were 0")
+    return (np.moveaxis(numbers, -1, 0) if vectorized else numbers).reshape(count, -1)
+
+
 @contextmanager
-def calling(
-    function: Function, vectorized: bool, workers: Any
-) -> Iterator[Callable[[Floats], Any]]:
-    """Gives what the function returns for (n, dimension)."""
+def calling(function: Function, vectorized: bool, workers: Any) -> Iterator[Evaluate]:
+    def one_by_one(points: Floats, values: list[Any]) -> list[Any]:
+        for point in points:
+            values.append(function(point))
+        return values
+
     if callable(workers):
-        yield lambda points: list(workers(function, points))
+        yield partial(_collected, partial(workers, function))
     elif vectorized:
-        yield lambda points: function(points.T)
+        yield lambda points, _: function(points.T)
     elif workers == 1:
-        yield lambda points: [function(point) for point in points]
+        yield one_by_one
     else:
-        with _in_processes(function, process_count(workers)) as evaluate:
-            yield evaluate
+        with _in_processes(function, process_count(workers)) as mapped:
+            yield partial(_collected, mapped)
+
+
+def _collected(
+    mapped: Callable[[Floats], Iterable[Any]], points: Floats, values: list[Any]
+) -> list[Any]:
+    values.extend(mapped(points))
+    return values
 
 
 @contextmanager
-def _in_processes(function: Function, count: int) -> Iterator[Callable[[Floats], list[Any]]]:
+def _in_processes(function: Function, count: int) -> Iterator[Callable[[Floats], Iterable[Any]]]:
     """Processes start in the platform's usual way, so whatever works in scipy works here."""
 
-    def evaluate(points: Floats) -> list[Any]:
+    def evaluate(points: Floats) -> Iterable[Any]:
         try:
             # A forked worker inherits the function. Otherwise it is pickled here.
-            values = pool.map(_call_installed, points, chunksize=-(-len(points) // (4 * count)))
+            return pool.map(_call_installed, points, chunksize=-(-len(points) // (4 * count)))
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise InputError(f"the objective cannot be sent to other processes: {error}") from error
-        return list(values)
 
     with ProcessGroup() as group:
         pool = ProcessPoolExecutor(count, initializer=_install, initargs=(function, group.id))

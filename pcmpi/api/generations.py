@@ -5,10 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
-from pcmpi.api.budget import Budget, first_points
+from pcmpi.api.budget import Budget, first_points, polish_reserve
 from pcmpi.api.constraints import Constraints, constraint_list
 from pcmpi.api.judge import ConstrainedJudge, Judge
 from pcmpi.api.polish import Polish, left_to_polish
@@ -31,7 +30,7 @@ class Generations(Run):
         judge: Judge,
         controller: ControllerLike,
         seed: int,
-        x0: ArrayLike | None,
+        first: Floats | None,
         polish: bool | Callable[..., Any],
         *,
         budget: Budget,
@@ -46,7 +45,7 @@ class Generations(Run):
             replace(budget.setup, on_convergence=self._rule()),
             constraint_list(constraints),
         )
-        first = first_points(variables, setup.population_in(variables.searched), init, x0, seed)
+        first = first_points(variables, setup.population_in(variables.searched), init, first, seed)
         # Repaired points scatter within the constraints' tolerances, and so do their values.
         self._search = start_search(setup, variables, controller, seed, first, coarse=bool(parts))
         if parts:
@@ -54,6 +53,13 @@ class Generations(Run):
             repair = Repair(Constraints(parts, variables, vectorized, sample))
             judge = ConstrainedJudge(judge.objective, repair)
         super().__init__(variables, judge)
+
+    def pace(self, left: int) -> None:
+        budget, search = self._budget, self._search
+        if budget.evaluations and budget.generations == np.inf:
+            self._budget = replace(budget, evaluations=self.judge.objective.count + left)
+            reserve = polish_reserve(self.variables, search.evaluations + left) * bool(self._polish)
+            search.replan(search.evaluations + max(left - reserve, 0))
 
     def _rule(self) -> OnConvergence:
         if self.tolerance or self._budget.generations < np.inf:

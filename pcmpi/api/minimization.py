@@ -1,7 +1,10 @@
 """``minimize``: a trained controller behind the interface of scipy's ``differential_evolution``."""
 
+import math
+import os
 import warnings
 from collections.abc import Callable
+from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
@@ -9,18 +12,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
-from pcmpi.api.budget import plan
-from pcmpi.api.calling import CountedFunction, Residuals, SumOfSquares, calling, with_arguments
+from pcmpi.api.calling import (
+    CountedFunction,
+    Residuals,
+    SumOfSquares,
+    as_residuals,
+    calling,
+    with_arguments,
+)
 from pcmpi.api.constraints import constraint_list
-from pcmpi.api.generations import Generations
+from pcmpi.api.journal import Journal
 from pcmpi.api.judge import Judge
-from pcmpi.api.rounds import Rounds
-from pcmpi.api.run import Run
-from pcmpi.api.starting import seed_from, usual_algorithm
-from pcmpi.api.variables import Variables
-from pcmpi.core.errors import InputError, whole_number
-from pcmpi.problems.objectives import box_from
+from pcmpi.api.named import NamedVariables, variables_from
+from pcmpi.api.recipe import Recipe
+from pcmpi.api.starting import seed_from
+from pcmpi.api.supervision import Supervisor
+from pcmpi.core.errors import InputError, duration, require_choice, whole_number
+from pcmpi.evaluations.attempts import Call
+from pcmpi.evaluations.dispatch import worker_count
+from pcmpi.evaluations.program import Program
+from pcmpi.evaluations.tally import Tally
+from pcmpi.problems.objectives import as_values
 from pcmpi.store.controllers import ControllerLike
+
+_ASYNCHRONOUS_BUDGET = 1000
+"""Evaluations a variable, where no limit is given."""
 
 
 def minimize(
@@ -40,15 +56,21 @@ def minimize(
     init: ArrayLike | str | None = None,
     atol: float | None = None,
     updating: object = None,
-    workers: int | Callable[..., Any] = 1,
+    workers: int | Callable[..., Any] | Executor = 1,
     constraints: Any = (),
-    x0: ArrayLike | None = None,
+    x0: Any = None,
     *,
     integrality: ArrayLike | None = None,
     vectorized: bool = False,
     max_evaluations: int | None = None,
     algorithm: str | None = None,
     controller: ControllerLike = "pretrained",
+    asynchronous: bool | int = False,
+    journal: str | os.PathLike[str] | None = None,
+    timeout: float | None = None,
+    max_seconds: float | None = None,
+    on_error: str = "raise",
+    progress: bool = False,
     func: Callable[..., Any] | None = None,
     seed: Any = None,
 ) -> OptimizeResult:
@@ -60,6 +82,11 @@ def minimize(
 
     Parameters
     ----------
+    bounds
+        As in scipy, or a dict of ``Real``, ``Integer``, ``Choice`` and (low, high) by name. Then
+        ``fun``, ``x0`` and the result's ``x`` have a dict in place of an array.
+    workers
+        A number of processes, a map, or any ``concurrent.futures.Executor``.
     max_evaluations
         Never exceeded, polish included. The search paces itself to use it all. By default the
         search ends when its answer has settled, or does what ``maxiter`` allows.
@@ -73,6 +100,19 @@ def minimize(
         ``"hclpso"``, ``"fss"`` and ``module:object``.
     controller
         As in ``pcmpi.evaluate``.
+    asynchronous
+        No worker waits for another, so the result does not repeat exactly. A number says how many
+        evaluations to keep under way.
+    journal
+        A folder that gets each evaluation as it ends. The same call then resumes.
+    timeout
+        Seconds after which an evaluation is killed, with all that it has started, and has failed.
+    max_seconds
+        Of this call. The search paces itself to it.
+    on_error
+        ``"skip"`` ranks a failed evaluation worst and goes on, unless all fail.
+    progress
+        Show a bar, or in a log a line now and then.
 
     Returns
     -------
@@ -90,42 +130,69 @@ def minimize(
     if any(setting is not None for setting in (strategy, mutation, recombination)):
         message = "strategy, mutation and recombination are ignored: the controller sets them"
         warnings.warn(message, stacklevel=2)
-    variables, vectorized = Variables(box_from(bounds), integrality), vectorized and workers == 1
+    variables, vectorized = variables_from(bounds, integrality), vectorized and workers == 1
+    is_named, is_fit = isinstance(variables, NamedVariables), isinstance(given, Residuals)
+    if is_named and (callable(polish) or not isinstance(init, str | None)):
+        raise InputError("named variables take neither points as init nor a polish of your own")
     limit = None if max_evaluations is None else whole_number("max_evaluations", max_evaluations, 4)
-    parts = constraint_list(constraints)
-    of_one_population = {
-        "maxiter": maxiter,
-        "popsize": popsize,
-        "tol": tol,
-        "atol": atol,
-        "init": init,
-        "constraints": parts or None,
-        "a polish of your own": polish if callable(polish) else None,
-    }
-    used = [name for name, value in of_one_population.items() if value is not None]
-    # The portfolio's controller was trained with descents, and without whole numbers.
-    is_de = bool(used or not polish or variables.whole.any())
-    algorithm = algorithm or usual_algorithm(controller, is_de)
-    if algorithm != "portfolio":
-        start: Callable[..., Run] = partial(
-            Generations,
-            budget=plan(algorithm, variables, limit, maxiter, popsize, init, bool(polish)),
-            tolerance=None if tol is None and atol is None else (tol or 0.0, atol or 0.0),
-            init=init,
-            constraints=constraints if callable(polish) else parts,
-            vectorized=vectorized,
-        )
-    elif used:
-        raise InputError(f"the portfolio does not take {used[0]}; leave it or algorithm out")
+    timeout, max_seconds = duration("timeout", timeout), duration("max_seconds", max_seconds)
+    require_choice("on_error", on_error, ("raise", "skip"))
+    if not callable(polish):
+        constraints = [
+            variables.adapted_constraint(c, vectorized) for c in constraint_list(constraints)
+        ]
+    of_scipy = (maxiter, popsize, tol, atol, init, polish, constraints, vectorized)
+    lanes = _lanes(asynchronous, workers)
+    recipe = Recipe(variables, algorithm, controller, *of_scipy, lanes).completed()
+    first = None if x0 is None else variables.checked(np.ravel(x0), "x0")
+    rng = seed if rng is None else rng
+    objective = variables.adapted(with_arguments(function, args), vectorized)
+
+    is_supervised = lanes or timeout or max_seconds or progress or on_error == "skip"
+    if is_supervised or journal is not None or isinstance(workers, Executor):
+        if lanes and not (limit or max_seconds):
+            limit = _ASYNCHRONOUS_BUDGET * len(variables.description)
+        convert = partial(as_residuals, vectorized=vectorized) if is_fit else as_values
+        call = Call(objective, convert, vectorized, numbered=isinstance(function, Program))
+        count = lanes or worker_count(workers) or 1
+        tally = Tally(limit or math.inf, max_seconds or math.inf, count)
+        if not isinstance(journal, Journal | None):
+            journal = Journal(journal)
+        result = Supervisor(
+            recipe,
+            (args, function),
+            call,
+            is_fit,
+            tally,
+            seed_from(rng),
+            rng is not None,
+            first,
+            callback,
+            disp,
+        ).complete(journal, workers, timeout, on_error == "skip", progress)
     else:
-        start = partial(Rounds, limit=limit)
-    seed = seed_from(seed if rng is None else rng)
-    with calling(with_arguments(function, args), vectorized, workers) as evaluate:
-        kind = SumOfSquares if isinstance(given, Residuals) else CountedFunction
-        run = start(variables, Judge(kind(evaluate, vectorized)), controller, seed, x0, polish)
-        result = run.complete(callback, disp)
-    if isinstance(given, Residuals):
-        result.cost, result.fun = result.fun / 2, run.judge.best.residuals
-        if np.ndim(result.get("jac")) == 1:
-            del result["jac"]
+        run_seed = seed_from(rng)
+        with calling(objective, vectorized, workers) as evaluate:
+            judge = Judge((SumOfSquares if is_fit else CountedFunction)(evaluate, vectorized))
+            result = recipe.start(judge, run_seed, limit, first).complete(callback, disp)
+    # Slopes along logarithms and keys would mislead.
+    if is_named or (is_fit and np.ndim(result.get("jac")) == 1):
+        result.pop("jac", None)
+    if is_fit:
+        result.cost, result.fun = result.fun / 2, result.pop("residuals")
     return result
+
+
+def _lanes(asynchronous: bool | int, workers: Any) -> int:
+    """The number of evaluations to keep under way, or 0 for a search that works in batches."""
+    if not asynchronous:
+        return 0
+    if callable(workers) and not isinstance(workers, Executor):
+        raise InputError(
+            "a map waits for a whole batch; asynchronous needs a number or an executor"
+        )
+    if not isinstance(asynchronous, bool | np.bool_):
+        return whole_number("asynchronous", asynchronous, 1)
+    if (count := worker_count(workers)) is None:
+        raise InputError("this executor does not tell its size; give that as asynchronous")
+    return count

@@ -8,15 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pcmpi.api.starting import seed_from, start_search
+from pcmpi.api.calling import CountedFunction
+from pcmpi.api.constraints import constraint_list
+from pcmpi.api.history import REJECTED, History, events_of_batches
+from pcmpi.api.judge import Judge, constrained
+from pcmpi.api.named import NamedVariables, domain_from, variables_from
+from pcmpi.api.starting import seed_from
 from pcmpi.api.variables import Variables
 from pcmpi.core.arrays import Floats
 from pcmpi.core.errors import InputError, whole_number
 from pcmpi.core.registry import BUILT_IN
-from pcmpi.problems.objectives import as_values, box_from
+from pcmpi.problems.objectives import as_values
 from pcmpi.search.setup import Setup
 from pcmpi.store import files
 from pcmpi.store.controllers import ControllerLike
+
+_ROUNDING = 1e-3
+"""A told point within this share of each range from an asked one is taken for it, as rounded."""
 
 
 class Optimizer:
@@ -35,91 +43,142 @@ class Optimizer:
         controller: ControllerLike = "pretrained",
         population: int | None = None,
         integrality: ArrayLike | None = None,
-        x0: ArrayLike | None = None,
+        constraints: Any = (),
+        x0: Any = None,
         rng: Any = None,
     ) -> None:
-        variables = Variables(box_from(bounds), integrality)
-        budget = whole_number("max_evaluations", max_evaluations, 4)
-        size = whole_number("population", population, 1) if population else 0
-        first = None if x0 is None else variables.checked(np.ravel(x0), "x0")
-        self._start(variables, algorithm, controller, budget, size, seed_from(rng), first)
+        variables = variables_from(bounds, integrality)
+        settings = {
+            "algorithm": algorithm,
+            "max_evaluations": whole_number("max_evaluations", max_evaluations, 4),
+            "population": whole_number("population", population, 1) if population else 0,
+            "seed": seed_from(rng),
+            "x0": None if x0 is None else variables.checked(np.ravel(x0), "x0").tolist(),
+        }
+        self._start(variables, controller, constraints, settings)
 
     def _start(
         self,
         variables: Variables,
-        algorithm: str,
         controller: ControllerLike,
-        max_evaluations: int,
-        population: int,
-        seed: int,
-        x0: Floats | None,
+        constraints: Any,
+        settings: dict[str, Any],
     ) -> None:
-        if algorithm == "portfolio":
+        if settings["algorithm"] == "portfolio":
             # Its batches' sizes depend on rounding, so another machine could not replay them.
             raise InputError("an Optimizer runs one population; the portfolio is for minimize")
         setup = Setup(
-            algorithm, population=population, evaluations=max_evaluations, on_convergence="restart"
+            settings["algorithm"],
+            population=settings["population"],
+            evaluations=settings["max_evaluations"],
+            on_convergence="restart",
         )
-        self._variables = variables
-        self._search = start_search(setup, variables, controller, seed, x0)
-        self._asked: list[Floats] = []
-        self._told: list[Floats] = []
-        self._settings = {
-            "algorithm": algorithm,
-            "controller": _storable(controller),
-            "max_evaluations": max_evaluations,
-            "population": population,
-            "seed": seed,
-            "x0": None if x0 is None else x0.tolist(),
-        }
+        parts = [variables.adapted_constraint(part, False) for part in constraint_list(constraints)]
+        first = settings["x0"] and np.array(settings["x0"])
+        self._history = History(setup, variables, controller, settings["seed"], first, bool(parts))
+        unused = CountedFunction(lambda points, first: None, False)
+        self._variables, self._judge = (
+            variables,
+            constrained(Judge(unused), parts, variables, False),
+        )
+        self._values: dict[int, float] = {}
+        self._settings = settings | {"controller": _storable(controller), "constraints": len(parts)}
 
     @property
     def finished(self) -> bool:
-        """Whether the budget has no room for another batch."""
-        return self._search.finished
+        """Whether no value is awaited, and the budget has no room for another generation."""
+        return self._history.room <= 0 and not self._history.pending
 
     @property
     def evaluations(self) -> int:
-        return self._search.evaluations
+        """The values that were asked for and told."""
+        return self._history.told
 
     @property
-    def x(self) -> Floats:
+    def max_evaluations(self) -> int:
+        """It can be raised at any time."""
+        return self._history.budget
+
+    @max_evaluations.setter
+    def max_evaluations(self, budget: int) -> None:
+        if whole_number("max_evaluations", budget, self._history.budget) > self._history.budget:
+            self._history.replan(int(budget))
+
+    @property
+    def x(self) -> Any:
         """The best point so far."""
-        return self._best()[1]
+        return self._presented([self._best()])[0]
 
     @property
     def fun(self) -> float:
-        """Its value."""
-        return self._best()[0]
+        """Its value, which is infinite if it breaks a constraint."""
+        return self._judge.values_of(np.array([self._history.costs[self._best()]])).item()
 
-    def ask(self) -> Floats:
-        """Points of shape (n, dimension). Until ``tell``, it gives the same ones again."""
-        if len(self._asked) == len(self._told):
-            if self.finished:
-                raise InputError("the budget is spent; see x and fun")
-            self._asked.append(self._search.ask()[0].copy())
-        return self._variables.decoded(self._asked[-1])
+    @property
+    def pending(self) -> Any:
+        """The points that were asked for and not yet told."""
+        return self._presented(list(self._history.pending))
 
-    def tell(self, values: ArrayLike) -> None:
-        """The asked points' values, in their order. Give NaN for one that failed."""
-        if len(self._asked) == len(self._told):
+    def ask(self, count: int | None = None) -> Any:
+        """Points of shape (n, dimension), or for named variables a list of dicts.
+
+        With ``count``, up to that many new ones. Without it, the pending ones again or, if there
+        are none, the next generation.
+        """
+        history = self._history
+        if self.finished:
+            raise InputError("the budget is spent; see x and fun, or raise max_evaluations")
+        if count is None and history.pending:
+            return self.pending
+        wanted = history.wanted() if count is None else whole_number("count", count, 1)
+        numbers: list[int] = []
+        while len(numbers) < wanted and (number := history.ask()) is not None:
+            numbers += [number] if self._is_admitted(number) else []
+        return self._presented(numbers)
+
+    def tell(self, values: ArrayLike, points: Any = None) -> None:
+        """The values of these points, or else of all pending ones in their order.
+
+        Give NaN for one that failed. A point that was not asked for is a measurement of your own:
+        the search uses it, and it costs none of the budget.
+        """
+        history, variables = self._history, self._variables
+        numbers: list[int | None] = list(history.pending)
+        if points is None and not numbers:
             raise InputError("ask for points before telling their values")
-        self._told.append(as_values(values, len(self._asked[-1])))
-        self._search.tell(self._told[-1][None].copy())
+        rows = self._decoded(list(history.pending))
+        if points is not None:
+            asked, rows = rows, variables.decoded(variables.checked(points, "points"))
+            numbers = self._matched(asked, rows)
+        if not len(told := as_values(values, len(rows))):
+            return
+        costs = self._judge.rate(rows, told.copy(), self._judge.assess(rows))
+        for number, row, value, cost in zip(numbers, rows, told, costs.tolist(), strict=True):
+            if number is None:
+                number = history.measure(row, cost)
+            else:
+                history.points[number][variables.continuous] = row[variables.continuous]
+                history.tell(number, cost)
+            self._values[number] = value
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the settings and every point and value so far, as HDF5."""
         # Only another saved optimizer may be replaced.
         files.read_attributes(Path(path), "optimizer")
-        variables = self._variables
+        variables, history = self._variables, self._history
+        numbers = range(len(history.points))
         arrays = {
             "bounds": np.column_stack([variables.bounds.lower, variables.bounds.upper]),
             "integrality": variables.whole,
-            "batch_sizes": np.array([len(points) for points in self._asked], int),
-            "points": np.vstack([np.empty((0, variables.bounds.dimension)), *self._asked]),
-            "values": np.concatenate([[], *self._told]),
+            "events": np.array(history.events, int).reshape(-1, 2),
+            "points": np.reshape(history.points, (-1, variables.bounds.dimension)),
+            "values": np.array([self._values.get(k, np.nan) for k in numbers]),
+            "costs": np.array([history.costs.get(k, np.nan) for k in numbers]),
         }
-        files.write(Path(path), "optimizer", self._settings, arrays)
+        named = {}
+        if isinstance(variables, NamedVariables):
+            named = {"variables": variables.description, "own_choices": variables.has_own_choices}
+        files.write(Path(path), "optimizer", self._settings | named, arrays)
 
     @classmethod
     def load(
@@ -128,11 +187,13 @@ class Optimizer:
         *,
         algorithm: str | None = None,
         controller: ControllerLike | None = None,
+        constraints: Any = (),
+        bounds: Any = None,
     ) -> "Optimizer":
-        """Resume from a file. An algorithm, controller or policy of your own must be given again.
+        """Resume from a file, which holds no code.
 
-        The search is replayed with the stored points, so on any machine each value stays with the
-        point that it was measured at.
+        So constraints must be given again, as must an algorithm, controller or policy of your own,
+        and the ``bounds`` if a choice is among other things than text and numbers.
         """
         record = files.read(Path(path), "optimizer")
         saved, arrays = record.attributes, record.arrays
@@ -140,34 +201,70 @@ class Optimizer:
             raise InputError(f"{path} needs your algorithm; pass algorithm={saved['algorithm']!r}")
         if controller is None and (controller := _storable(saved["controller"])) is None:
             raise InputError(f"{path} was saved with a controller of your own; pass it again")
+        if len(constraint_list(constraints)) != (count := saved.get("constraints", 0)):
+            raise InputError(f"{path} was saved with {count} constraints; pass the same again")
+        settings = {name: saved[name] for name in ("max_evaluations", "population", "seed", "x0")}
+        settings["algorithm"] = algorithm or saved["algorithm"]
         optimizer = cls.__new__(cls)
-        optimizer._start(
-            Variables(box_from(arrays["bounds"]), arrays["integrality"]),
-            algorithm or saved["algorithm"],
-            controller,
-            saved["max_evaluations"],
-            saved["population"],
-            saved["seed"],
-            saved["x0"] and np.array(saved["x0"]),
-        )
-        stops = np.cumsum(arrays["batch_sizes"])
-        for size, stop in zip(arrays["batch_sizes"], stops, strict=True):
-            candidates = optimizer._search.ask()[0]
-            if len(candidates) != size:
-                raise InputError(
-                    f"{path} does not fit this algorithm: its batches have other sizes"
-                )
-            candidates[:] = arrays["points"][stop - size : stop]
-            optimizer._asked.append(candidates.copy())
-            if stop <= len(arrays["values"]):
-                optimizer.tell(arrays["values"][stop - size : stop])
+        optimizer._start(_stored_variables(path, record, bounds), controller, constraints, settings)
+        values = arrays["values"]
+        if "batch_sizes" in arrays:
+            arrays["events"] = events_of_batches(arrays["batch_sizes"], len(values))
+            arrays["costs"] = np.where(np.isfinite(values), values, np.inf)
+        try:
+            optimizer._history.replay(arrays["events"], arrays["points"], arrays["costs"])
+        except InputError as error:
+            raise InputError(f"{path} does not fit this algorithm: {error}") from None
+        optimizer._values = dict(enumerate(values))
         return optimizer
 
-    def _best(self) -> tuple[float, Floats]:
-        if not self._told:
+    def _is_admitted(self, number: int) -> bool:
+        """Repair a point that was asked for. If that fails, the search is told at once."""
+        if not self._settings["constraints"]:
+            return True
+        point, free = self._decoded([number]), self._variables.continuous
+        admitted = self._judge.admit(point)
+        self._history.points[number][free] = point[0, free]
+        if admitted and not admitted.feasible[0]:
+            cost = self._judge.rate(point, np.array([np.inf]), admitted).item()
+            self._history.tell(number, cost, REJECTED)
+        return number in self._history.pending
+
+    def _matched(self, asked: Floats, rows: Floats) -> list[int | None]:
+        """For each row, the number of the pending point that it is."""
+        variables, waiting = self._variables, list(self._history.pending)
+        reach = np.where(variables.whole, 0, _ROUNDING * variables.widths) + 1e-300
+        numbers: list[int | None] = []
+        asked = asked.copy()
+        for row in rows:
+            with np.errstate(over="ignore"):
+                distances = (np.abs(asked - row) / reach).max(axis=1)
+            if is_asked := distances.min(initial=np.inf) <= 1:
+                asked[distances.argmin()] = np.inf
+            numbers.append(waiting[distances.argmin()] if is_asked else None)
+        return numbers
+
+    def _decoded(self, numbers: list[int]) -> Floats:
+        points = [self._history.points[number] for number in numbers]
+        return self._variables.decoded(np.reshape(points, (-1, self._variables.bounds.dimension)))
+
+    def _presented(self, numbers: list[int]) -> Any:
+        return self._variables.presented(self._decoded(numbers))
+
+    def _best(self) -> int:
+        if not (costs := self._history.costs):
             raise InputError("no values have been told yet")
-        cost, _, candidate = self._search.best()
-        return float(cost[0]), self._variables.decoded(candidate)[0]
+        return min(costs, key=costs.__getitem__)
+
+
+def _stored_variables(path: object, record: files.Record, bounds: Any) -> Variables:
+    if not (described := record.attributes.get("variables")):
+        return variables_from(record.arrays["bounds"], record.arrays["integrality"])
+    if bounds is None and not record.attributes["own_choices"]:
+        bounds = {variable["name"]: domain_from(variable) for variable in described}
+    if bounds is None or (variables := variables_from(bounds, None)).description != described:
+        raise InputError(f"{path} has choices among your own objects; pass the same bounds again")
+    return variables
 
 
 def _storable(controller: ControllerLike) -> str | dict[str, float] | None:

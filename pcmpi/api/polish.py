@@ -27,10 +27,11 @@ def left_to_polish(limit: int | None, variables: Variables, spent: int) -> int:
     return 1000 * (variables.bounds.dimension + 1) if limit is None else limit - spent
 
 
-def local_kind(judge: Judge) -> LocalKind:
+def local_kind(judge: Judge, residuals: Callable[[], Floats] | None = None) -> LocalKind:
+    """``residuals`` gives those of the batch that is being told, if it is not the last one."""
     objective = judge.objective
     if isinstance(objective, SumOfSquares):
-        return partial(GaussNewton, residuals=lambda: objective.residuals)
+        return partial(GaussNewton, residuals=residuals or (lambda: objective.residuals))
     return Descent
 
 

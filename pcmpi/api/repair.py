@@ -74,6 +74,17 @@ class Repair:
             self._iterate(points[part], values[part], states[part], violation[part], thorough)
         return Repaired(values, states == _FEASIBLE, violation)
 
+    def assess(self, points: Floats) -> Repaired:
+        """The same facts about points that must not move."""
+        constraints, values = self.constraints, self.constraints.values(points)
+        if not len(self._jacobians):
+            self._begin(points, values)
+        violations = constraints.violations(values)
+        feasible = violations[:, ~constraints.equal].sum(axis=1) == 0
+        for k in np.flatnonzero(feasible & violations.any(axis=1)):
+            feasible[k] = self.confirms(0, points[k], values[k])
+        return Repaired(values, feasible, (violations / self._region.scales).sum(axis=1))
+
     def confirms(self, place: int, x: Floats, values: Floats) -> bool:
         """Whether a point is still feasible when its tolerances come from a fresh Jacobian."""
         if (values == self.constraints.lower)[self.constraints.equal].all():

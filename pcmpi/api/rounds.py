@@ -1,10 +1,8 @@
 """``minimize`` with the portfolio: one run within a budget, or else longer and longer ones."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
-from pcmpi.algorithms.pbest import FINAL_POPULATION
 from pcmpi.api.judge import Judge
 from pcmpi.api.polish import Polish, left_to_polish, local_kind
 from pcmpi.api.run import CONVERGED, SPENT, STOPPED, Run
@@ -13,7 +11,6 @@ from pcmpi.core.arrays import Floats
 from pcmpi.core.seeds import derive
 from pcmpi.portfolio.choices import CMA, DE, PARAMETERS, RESTART
 from pcmpi.portfolio.descent import LocalSearch
-from pcmpi.portfolio.populations import Evolution
 from pcmpi.portfolio.search import Portfolio
 from pcmpi.portfolio.starts import Starts
 from pcmpi.search.setup import Setup
@@ -39,7 +36,7 @@ class Rounds(Run):
         judge: Judge,
         controller: ControllerLike,
         seed: int,
-        x0: ArrayLike | None,
+        first: Floats | None,
         polish: bool,
         *,
         limit: int | None,
@@ -52,7 +49,10 @@ class Rounds(Run):
         self._budgets = [limit] if limit else [count * each for each in _ROUNDS]
         self._settled, self._idle_rounds = False, 0
         self._descent: LocalSearch | None = None
-        self._begin_round(None if x0 is None else variables.checked(np.ravel(x0), "x0"))
+        self._begin_round(first)
+
+    def pace(self, left: int) -> None:
+        self._search.replan(self._search.evaluations + left)
 
     def _begin_round(self, first: Floats | None) -> None:
         budget, self._before = self._budgets.pop(0), self.judge.best
@@ -102,27 +102,17 @@ class Rounds(Run):
         return bool(is_near or cost <= best.cost + _SAME_COST * abs(best.cost))
 
     def _finish(self, stopped: bool) -> OptimizeResult:
-        converged = self._settled or (self._limit and self._search.converged)
+        # Towards a cost of 0, other searches go on gaining digits where a descent has ended.
+        ended_here = (d := self._descent) and d.converged and self._is_best(d.x, d.cost)
+        converged = self._settled or (self._limit and (self._search.converged or ended_here))
         message = STOPPED if stopped else CONVERGED if converged else SPENT
         if stopped and len(self._free) and self.judge.best.cost < np.inf:
             left = left_to_polish(self._limit, self.variables, self.judge.objective.count)
             Polish(self.judge, self.variables, left).run()
         result = self.result(message == CONVERGED, message)
-        # As at the end of a DE that shrinks. As ``init``, so few are topped up with new points.
-        kept = np.argsort(result.population_energies, kind="stable")[:FINAL_POPULATION]
-        result.population, result.population_energies = (
-            result.population[kept],
-            result.population_energies[kept],
-        )
         if (descent := self._descent) and self._is_best(descent.x, descent.cost):
             result.jac = descent.gradient
         return result
 
     def _population(self) -> tuple[Floats, Floats]:
-        """The DE's, or before it has begun, the first sample."""
-        part = self._search.arms[DE].part
-        if isinstance(part, Evolution) and part.iterations:
-            algorithm = part.search.view.algorithm
-            return algorithm.positions[0], algorithm.costs[0]
-        sample = self._search.sample
-        return sample.points[: len(sample.costs)], sample.costs
+        return self._search.population_so_far()

@@ -3,12 +3,14 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from pcmpi.api.judge import ConstrainedJudge, Judge
+from pcmpi.api.calling import SumOfSquares
+from pcmpi.api.judge import Best, ConstrainedJudge, Judge
 from pcmpi.api.variables import Variables
 from pcmpi.core.arrays import Floats
 
@@ -20,7 +22,10 @@ _SCIPY_TOLERANCE = (0.01, 0.0)
 
 
 class Run(ABC):
+    """``earlier`` counts the evaluations that earlier searches have made for the same call."""
+
     tolerance: tuple[float, float] | None = None
+    earlier, is_paced = 0, False
 
     def __init__(self, variables: Variables, judge: Judge) -> None:
         self.variables, self.judge, self.iterations = variables, judge, 0
@@ -37,9 +42,46 @@ class Run(ABC):
     def _population(self) -> tuple[Floats, Floats]:
         """Candidates and their costs."""
 
-    def complete(self, callback: Callable[..., Any] | None, disp: bool) -> OptimizeResult:
+    @abstractmethod
+    def pace(self, left: int) -> None:
+        """Plan for this many more evaluations."""
+
+    def complete(
+        self,
+        callback: Callable[..., Any] | None,
+        disp: bool,
+        pace: Callable[[], None] | None = None,
+    ) -> OptimizeResult:
+        """An exception that ends it gets ``result_so_far``, and a note of the best point."""
+        try:
+            return self._loop(callback, disp, pace)
+        except BaseException as error:
+            with suppress(Exception):
+                result = self.cut_short(f"The search was ended by {type(error).__name__}.")
+                if self.judge.best.fun < np.inf:
+                    error.result_so_far = result  # type: ignore[attr-defined]
+                    error.add_note(
+                        f"The best point so far is {result.x}, with {self.judge.best.fun}. This "
+                        "exception has it as result_so_far."
+                    )
+            raise
+
+    def cut_short(self, message: str) -> OptimizeResult:
+        """The result in the middle of a batch. Its population is the best point alone."""
+        self.judge.salvage()
+        if not self.judge.best.x.size:
+            nowhere = self.variables.decoded(self.variables.searched.lower[None])[0]
+            self.judge.best = Best(nowhere)
+        best = self.judge.best
+        return self._result(False, message, best.x[None].copy(), np.array([best.fun]))
+
+    def _loop(
+        self, callback: Callable[..., Any] | None, disp: bool, pace: Callable[[], None] | None
+    ) -> OptimizeResult:
         report = callback and self._reporter(callback)
         while self._iterate():
+            if pace:
+                pace()
             self.iterations += 1
             if disp:
                 print(f"iteration {self.iterations}: f(x) = {self.judge.best.fun}")
@@ -59,19 +101,27 @@ class Run(ABC):
         leader = costs.argmin()
         population[leader], energies[leader] = population[0], energies[0]
         population[0], energies[0] = best.x, best.fun
+        return self._result(success, message, population, energies)
+
+    def _result(
+        self, success: bool, message: str, population: Floats, energies: Floats
+    ) -> OptimizeResult:
+        best, presented = self.judge.best, self.variables.presented
         result = OptimizeResult(
-            x=best.x.copy(),
+            x=presented(best.x[None].copy())[0],
             fun=best.fun,
-            nfev=self.judge.objective.count,
+            nfev=self.earlier + self.judge.objective.count,
             nit=self.iterations,
             success=success,
             message=message,
-            population=population,
+            population=presented(population),
             population_energies=energies,
         )
+        if isinstance(self.judge.objective, SumOfSquares):
+            result.residuals = best.residuals
         if best.fun == np.inf:
             result.update(success=False, message="The objective was never finite.")
-        if isinstance(self.judge, ConstrainedJudge):
+        if isinstance(self.judge, ConstrainedJudge) and best.constraint_values.size:
             constraints = self.judge.repair.constraints
             violations = constraints.violations(best.constraint_values)
             result.constr = constraints.by_part(violations)
@@ -99,4 +149,5 @@ class Run(ABC):
         names = list(inspect.signature(callback).parameters)
         if names == ["intermediate_result"]:
             return lambda: callback(intermediate_result=so_far())
-        return lambda: callback(self.judge.best.x.copy(), self._convergence())
+        presented, judge = self.variables.presented, self.judge
+        return lambda: callback(presented(judge.best.x[None].copy())[0], self._convergence())

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from pcmpi.api.variables import Variables
-from pcmpi.core.arrays import Floats
+from pcmpi.core.arrays import Floats, Ints
 from pcmpi.core.errors import InputError
 from pcmpi.search.controlled import ControlledSearch
 from pcmpi.search.setup import Setup
@@ -51,3 +51,13 @@ def usual_algorithm(controller: ControllerLike, has_one_population: bool) -> str
         return "pbest" if has_one_population else "portfolio"
     is_file = isinstance(controller, str | os.PathLike) and Path(controller).is_file()
     return read_policy(Path(cast(str, controller))).algorithm if is_file else "pbest"
+
+
+def elite(count: int, wanted: int) -> Ints:
+    """Ranks to start from, among ``count`` sorted points: the best, and ever fewer of the rest.
+
+    The best alone would often be all but copies of one point.
+    """
+    if count <= wanted:
+        return np.arange(count)
+    return np.arange(wanted) + np.geomspace(1, count - wanted + 1, wanted).astype(int) - 1

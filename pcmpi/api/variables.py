@@ -1,6 +1,7 @@
 """The user's variables: their bounds, which of them are whole numbers, and slopes along them."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,10 +44,43 @@ class Variables:
             copy[:, self.whole] = np.rint(copy[:, self.whole]).clip(self._least, self._most) + 0.0
         return copy
 
+    @property
+    def description(self) -> list[dict[str, Any]]:
+        """Of each variable, in plain values."""
+        sides = zip(self.bounds.lower.tolist(), self.bounds.upper.tolist(), strict=True)
+        return [
+            {
+                "name": f"x{k}",
+                "low": low,
+                "high": high,
+                "log": False,
+                "integer": bool(self.whole[k]),
+            }
+            for k, (low, high) in enumerate(sides)
+        ]
+
+    def natural(self, points: Floats) -> Floats:
+        """(n, variable): decoded points in the user's own units, with a choice as its index."""
+        return points
+
+    def from_natural(self, values: Floats) -> Floats:
+        return values
+
+    def presented(self, points: Floats) -> Any:
+        """Decoded points as the user gets them."""
+        return points
+
+    def adapted(self, function: Callable[..., Any], vectorized: bool) -> Callable[..., Any]:
+        """The user's function, as one of decoded points."""
+        return function
+
+    def adapted_constraint(self, part: Any, vectorized: bool) -> Any:
+        return part
+
     def extent(self, points: Floats) -> float:
         return self.bounds.extent(self.decoded(points))
 
-    def checked(self, points: ArrayLike, name: str) -> Floats:
+    def checked(self, points: Any, name: str) -> Floats:
         rows = np.array(points, float, ndmin=2)
         if rows.ndim != 2 or rows.shape[1] != self.bounds.dimension:
             raise InputError(

@@ -14,6 +14,10 @@ class WorkerError(RuntimeError):
     """A worker process died."""
 
 
+class ObjectiveError(RuntimeError):
+    """So many evaluations have failed that a search was given up."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown word: its likeliest spelling, or all the choices."""
     choices = list(known)
@@ -31,6 +35,13 @@ def whole_number(name: str, value: float, least: int) -> int:
     if not (isinstance(value, numbers.Real) and value >= least and float(value).is_integer()):
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def duration(name: str, value: float | None) -> float | None:
+    """Validate a number of seconds that a user may have given. Infinity is no limit."""
+    if value is not None and not (isinstance(value, numbers.Real) and value > 0):
+        raise InputError(f"{name} must be a number of seconds above 0, not {value!r}")
+    return None if value is None or value > 1e9 else float(value)
 
 
 @contextmanager
