@@ -90,6 +90,26 @@ def write_switched_study(folder, **changes):
     return write_study(folder, **merged(usual, changes))
 
 
+SIMULATOR = """#!/bin/sh
+uname -n
+if [ -e "$(dirname "$0")/slow" ]; then sleep 1; fi
+awk -v x="$1" -v mode="$2" 'BEGIN {
+    if (x < -3) { print "x is too low" > "/dev/stderr"; exit 3 }
+    printf "%.17g\\n", (x - 1) ^ 2 + (mode !~ /^it.s; [$][(]good[)]$/)
+}'
+"""
+
+
+def write_model(folder, **changes):
+    """An external program that fails for low x, and is slow while there is a file named so."""
+    Path(folder, "simulate").write_text(SIMULATOR)
+    Path(folder, "simulate").chmod(0o755)
+    variables = {"x": {"low": -5, "high": 5}, "mode": {"choices": ["bad", "it's; $(good)"]}}
+    model = {"command": ["./simulate", "{x}", "{mode}"], **changes, "variables": variables}
+    Path(folder, "model.toml").write_text(tomli_w.dumps(model))
+    return Path(folder, "model.toml")
+
+
 def pcmpi(*arguments, succeeds=True, ranks=None, **options):
     command = [*PCMPI, *map(str, arguments)]
     if ranks:

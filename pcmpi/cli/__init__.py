@@ -7,7 +7,7 @@ import os
 import sys
 from typing import Any
 
-from pcmpi.core.errors import InputError, WorkerError
+from pcmpi.core.errors import InputError, ObjectiveError, WorkerError
 from pcmpi.core.machine import ONE_THREAD
 
 
@@ -39,6 +39,6 @@ def main() -> None:
 
     try:
         app(prog_name="pcmpi")
-    except (InputError, OSError, WorkerError) as error:
+    except (InputError, ObjectiveError, OSError, WorkerError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

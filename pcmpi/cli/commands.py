@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from pcmpi.core.errors import InputError, exit_as_error
 from pcmpi.core.extras import require
+from pcmpi.core.machine import MAX_WORKERS
 
 if TYPE_CHECKING:
     from pcmpi.study.planning import PlannedStudy
@@ -28,6 +29,7 @@ StudySource = Annotated[
 ]
 Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The study's folder.")]
 Folder = Annotated[Path, Argument(metavar="DIR", help="A study's folder.")]
+AnyFolder = Annotated[Path, Argument(metavar="DIR", help="A study's folder, or a journal.")]
 Changes = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
@@ -39,6 +41,11 @@ def _require_study_extra() -> None:
     require("mpi4py", "a study", ", or 'pcmpi[study]' beside a cluster's own MPI")
     for library in ("pydantic", "submitit", "tomli_w"):
         require(library, "a study")
+
+
+def _refuse(options: dict[str, object], context: str) -> None:
+    if given := [name for name, value in options.items() if value]:
+        raise InputError(f"--{given[0]} does not go with {context}")
 
 
 def _planned(source: str, output: Path, changes: list[str] | None) -> "PlannedStudy":
@@ -119,11 +126,19 @@ def train(
 
 @app.command()
 def status(
-    folder: Folder,
+    folder: AnyFolder,
     as_json: AsJson = False,
     everything: Annotated[bool, Option("--all", help="List every unfinished task.")] = False,
 ) -> None:
-    """Show how far a study is, the causes of failures, and at the end its result."""
+    """Show how far a study or a journal is, the causes of failures, and at the end its result."""
+    from pcmpi.store.journal import is_journal
+
+    if is_journal(folder):
+        from pcmpi.cli import modelling
+
+        facts = modelling.summary(modelling.ClusterJournal(folder))
+        print(json.dumps(facts, indent=1) if as_json else modelling.as_text(facts))
+        return
     from pcmpi.cli import display
     from pcmpi.launch.status import Survey
     from pcmpi.store.plan import Plan
@@ -136,12 +151,14 @@ def status(
 
 
 @app.command()
-def cancel(folder: Folder) -> None:
-    """Cancel a study's SLURM jobs. Submitting again resumes them."""
+def cancel(folder: AnyFolder) -> None:
+    """Cancel the SLURM jobs of a study or a journal. Submitting again resumes them."""
     from pcmpi.launch.slurm.ledger import Ledger
+    from pcmpi.store.journal import is_journal
     from pcmpi.store.plan import Plan
 
-    print(f"Cancelled {Ledger(Plan.read(folder).root).cancel()} jobs.")
+    root = folder if is_journal(folder) else Plan.read(folder).root
+    print(f"Cancelled {Ledger(root).cancel()} jobs.")
 
 
 @app.command()
@@ -196,7 +213,8 @@ def export(
 @app.command()
 def solve(
     name: Annotated[
-        str, Argument(metavar="PROBLEM", help="A file, a built-in name or module:object.")
+        str,
+        Argument(metavar="PROBLEM", help="A file, a model.toml, a built-in name or module:object."),
     ],
     seconds: Annotated[float | None, Option(help="The time that one run may search for.")] = None,
     capacity: Annotated[float | None, Option(help="A knapsack's, in its weights' unit.")] = None,
@@ -212,20 +230,46 @@ def solve(
     ] = None,
     plot: Annotated[Path | None, Option(help="Draw the answer in a PNG, PDF or SVG file.")] = None,
     as_json: AsJson = False,
+    workers: Annotated[
+        int | None, Option(min=1, max=MAX_WORKERS, help="A model's evaluations at once.")
+    ] = None,
+    journal: Annotated[Path | None, Option(help="A model's. By default MODEL.journal.")] = None,
+    site: Annotated[Path | None, Option(help="Run a model on SLURM, with this profile.")] = None,
+    same_objective: Annotated[
+        bool, Option("--same-objective", help="Resume a noisy model whose files have changed.")
+    ] = False,
 ) -> None:
     """Find the best answer to one problem, by the best method for its kind."""
     from pcmpi.api.solving import search, solve_directly
-    from pcmpi.cli import progress, solving
+    from pcmpi.cli import solving
+    from pcmpi.core.bars import bars
+    from pcmpi.core.spaces import Tours
     from pcmpi.problems import catalogue
     from pcmpi.processes.group import close_standard_input
 
     if seconds is not None and not 0 < seconds < 1e7:
         raise InputError(f"--seconds must be above 0 and under 1e7, not {seconds:g}")
+    if name.lower().endswith(".toml"):
+        from pcmpi.cli import modelling
+
+        _refuse({"capacity": capacity, "runs": runs > 1}, "a model")
+        _refuse({"output": site and output, "plot": site and plot}, "--site")
+        solving.check_targets(name, output, plot, has_tours=False)
+        if site:
+            _require_study_extra()
+        options = {"algorithm": algorithm, "controller": controller or "pretrained", "rng": seed}
+        request = modelling.Request.of(
+            Path(name), journal, same_objective, workers or 1, evaluations, seconds, options
+        )
+        print(request.submit(site) if site else request.solve_here(output, plot, as_json))
+        return
+    of_a_model = {"workers": workers, "journal": journal, "site": site}
+    _refuse(of_a_model | {"same-objective": same_objective}, "any problem but a model.toml")
     sys.path.append(str(Path.cwd()))
     problem = catalogue.problem(name, capacity=capacity)
-    solving.check_targets(name, problem, output, plot)
+    solving.check_targets(name, output, plot, isinstance(problem.space, Tours))
     close_standard_input()
-    with progress.bars() as display, exit_as_error("the algorithm or the controller"):
+    with bars() as display, exit_as_error("the algorithm or the controller"):
         bar = display.add_task("solve", total=None, detail=problem.name)
 
         def show(share: float) -> None:

@@ -6,24 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress
 
+from pcmpi.core.bars import LINE_SECONDS, bars
 from pcmpi.core.errors import InputError
 from pcmpi.store.claims import live_owners
 from pcmpi.store.plan import OUTPUT_KINDS, Plan, StudyTask
-
-_LINE_SECONDS = 15
-
-
-def bars() -> Progress:
-    """Draws on stderr, and only if that is a terminal."""
-    console = Console(stderr=True)
-    console.quiet = not console.is_terminal
-    label = TextColumn("{task.description:<9}")
-    detail = TextColumn("{task.fields[detail]}", markup=False)
-    columns = (label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), detail)
-    return Progress(*columns, console=console, disable=console.quiet, refresh_per_second=4)
 
 
 @contextmanager
@@ -89,11 +77,11 @@ class _Follower:
 
     def _print(self, stage: str, share: float, detail: str) -> None:
         now = time.monotonic() - self._began
-        then, last_share = self._printed.get(stage, (-_LINE_SECONDS, 0.0))
+        then, last_share = self._printed.get(stage, (-LINE_SECONDS, 0.0))
         if (
             self._display.disable
             and share > last_share
-            and (share == 1 or now - then >= _LINE_SECONDS)
+            and (share == 1 or now - then >= LINE_SECONDS)
         ):
             print(f"[{now:6.0f} s] {stage:<9}{share:4.0%}  {detail} tasks", flush=True)
             self._printed[stage] = (now, share)

@@ -27,11 +27,11 @@ class _Labels(NamedTuple):
     reading: str = ""
 
 
-def check_targets(name: str, problem: Problem, output: Path | None, plot: Path | None) -> None:
+def check_targets(name: str, output: Path | None, plot: Path | None, has_tours: bool) -> None:
     if plot and plot.suffix.lower() not in _PLOT_FORMATS:
         raise InputError(f"--plot takes a file ending in {', '.join(_PLOT_FORMATS)}")
     suffix = output.suffix.lower() if output else ""
-    if suffix in WORKBOOKS or (suffix == ".tour" and not isinstance(problem.space, Tours)):
+    if suffix in WORKBOOKS or (suffix == ".tour" and not has_tours):
         raise InputError(f"-o takes .csv, .json or, for cities, .tour; not {suffix}")
     sources = {Path(source).expanduser().resolve() for source in (name, name.rpartition("#")[0])}
     for path in filter(None, (output, plot)):
