@@ -8,7 +8,8 @@ from pcmpi.core.machine import ONE_THREAD
 
 SPEED = ("steps", "learner", "overheads", "multitask", "minimize", "solving", "reporting")
 QUALITY = ("generalists", "tuning", "competition", "fitting", "constraints", "transfer", "twins")
-NAMES = (*SPEED, *QUALITY, "cma", "cluster")
+WITH_PEERS = ("cma", "asynchronous", "mixed")
+NAMES = (*SPEED, *QUALITY, *WITH_PEERS, "journal", "cluster")
 
 os.environ.update(ONE_THREAD)
 for name in sys.argv[1:] or SPEED:

@@ -83,3 +83,10 @@ def record(
     own, other = (gmean(average(errors, axis=1).clip(floor)) for errors in (ours, theirs))
     counts = "/".join(str(verdicts.count(word)) for word in ("win", "tie", "loss"))
     return f"{counts} ({own / other:.2f})"
+
+
+def paired_record(ours: Floats, theirs: Floats, floor: float = 1e-3) -> str:
+    """Of one error for each problem: how often ours is lower, equal and higher, and their ratio."""
+    ratios = ours.clip(floor) / theirs.clip(floor)
+    counts = "/".join(str((np.sign(ratios - 1) == sign).sum()) for sign in (-1, 0, 1))
+    return f"{counts} ({gmean(ratios):.2f})"
