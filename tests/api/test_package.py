@@ -68,7 +68,9 @@ def test_the_policies_for_large_instances_beat_the_human_schedules(algorithm, na
     assert rank_sum(*(problem.sign * best for best in results)).effect > 0.55
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/minimize.md", "docs/extending.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/minimize.md", "docs/simulators.md", "docs/extending.md"]
+)
 def test_the_docs_examples_run(page, tmp_path):
     run_examples((CHECKOUT / page).read_text(), tmp_path)
     if (tmp_path / "out").exists():
