@@ -1,6 +1,6 @@
 """The portfolio for many workers: all of its arms search at once, and none waits for another."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +9,10 @@ from pcmpi.core.arrays import Floats
 from pcmpi.core.protocols import Controller, Parameter
 from pcmpi.portfolio.arms import shares_of
 from pcmpi.portfolio.choices import ARMS, POLISH
+from pcmpi.portfolio.descent import Descent
 from pcmpi.portfolio.part import Part
 from pcmpi.portfolio.search import Portfolio
+from pcmpi.portfolio.sprint import Quorum, Sprint
 from pcmpi.portfolio.starts import Starts
 from pcmpi.search.any_order import AnyOrder, Offer
 
@@ -22,7 +24,7 @@ class _Lane:
     """A search that is under way, and the residuals of its current batch by place."""
 
     part: Part
-    points: AnyOrder
+    points: AnyOrder | Quorum
     iterations: int = 0
     residuals: dict[int, Floats] = field(default_factory=dict)
 
@@ -54,6 +56,9 @@ class ConcurrentPortfolio(Portfolio):
         seed: int,
         first_points: Floats | None,
     ) -> None:
+        # With fewer workers, a plain descent keeps enough of them busy.
+        if starts.local is Descent and starts.workers >= 2 * len(starts.free):
+            starts = replace(starts, local=Sprint)
         super().__init__(starts, parameters, controller, seed, first_points)
         self._first_points = list(self.sample.points)
         self._first_results: list[tuple[Floats, float]] = []
@@ -85,7 +90,7 @@ class ConcurrentPortfolio(Portfolio):
         if number is None:
             self._consider(ticket.x, cost)
             return
-        if residuals is not None:
+        if residuals is not None and isinstance(lane.points, AnyOrder):
             lane.residuals[ticket.offer.place] = residuals
             if lane.points.wanted == 1:
                 self.residuals = np.array([row for _, row in sorted(lane.residuals.items())])
@@ -147,7 +152,8 @@ class ConcurrentPortfolio(Portfolio):
         while arm.part or self._has_work(number):
             part = self._current(number, self._choices)
             if (lane := self._lanes.get(part)) is None:
-                lane = self._lanes[part] = _Lane(part, AnyOrder(part))
+                points = Quorum(part) if isinstance(part, Sprint) else AnyOrder(part)
+                lane = self._lanes[part] = _Lane(part, points)
             if offer := lane.points.ask():
                 return Ticket(offer.x, offer, lane)
             if not part.finished:

@@ -14,7 +14,7 @@ FORWARD_STEP, CENTRAL_STEP = 2e-8, 5e-6
 """As shares of a variable's size, these balance truncation against rounding."""
 _BLOCK_FLOATS = 1_000_000
 """Finite differences are evaluated in batches of at most this many numbers."""
-_FIRST_STEP = 0.3
+FIRST_STEP = 0.3
 """The length of a step along the gradient, with each range as the unit."""
 _SETTLED = 1e-7
 """Steps this short count as converged, since the way to a cost of 0 never stalls."""
@@ -38,7 +38,7 @@ class LocalSearch(Part):
         self._free, self._lower, self._upper = free, box.lower, box.upper
         size = max(_BLOCK_FLOATS // (2 * len(x)), 1)
         self.blocks = [free[first : first + size] for first in range(0, len(free), size)]
-        self.gradient, self.stride = np.zeros(len(x)), _FIRST_STEP
+        self.gradient, self.stride = np.zeros(len(x)), FIRST_STEP
 
     def differences(self, x: Floats, along: Ints, central: bool) -> tuple[Floats, Floats]:
         """Points beside x, and their offsets of shape (side, variable)."""
@@ -71,7 +71,7 @@ class Descent(LocalSearch):
             before, (direction, slope, length) = cost, memory.direction(x, self.gradient)
             if slope < 0 < length < np.inf:
                 trials[0, 1] = cost
-                trials[1, 0] = min(1.0, 1 / length) if memory.pairs else _FIRST_STEP / length
+                trials[1, 0] = min(1.0, 1 / length) if memory.pairs else FIRST_STEP / length
                 point, count = np.empty((1, 1, len(x))), 1
                 line = (x, direction, slope, lower, upper, trials)
                 while (best := line_search.advance(*line, count, point)) < 0:
