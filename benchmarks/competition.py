@@ -19,7 +19,6 @@ import numpy as np
 import pcmpi
 from benchmarks.harness import SpentError, record
 from pcmpi.core.arrays import Floats
-from pcmpi.core.errors import WorkerError
 from pcmpi.core.machine import core_count
 from pcmpi.problems.catalogue import expand
 from pcmpi.processes.isolated import Isolated
@@ -98,14 +97,14 @@ def solve(solver: str, name: str, evaluations: int, seed: int) -> float:
 
 
 def completed(solver: str, name: str, evaluations: int, seed: int) -> float:
-    """minionpy now and then crashes its process. Such a run is made again, on another seed."""
+    """minionpy now and then raises or crashes. Such a run is made again, on another seed."""
     if solver not in MINIONPY:
         return solve(solver, name, evaluations, seed)
     # The kernels are loaded once, before the fork.
     (function := Metered(name, 1))(function.lower[None])
     with closing(Isolated(partial(solve, solver, name, evaluations), None)) as process:
         for other in range(seed, 1000, RUNS):
-            with suppress(WorkerError):
+            with suppress(RuntimeError):
                 return process(other)
     raise RuntimeError(f"{solver} always crashes on {name}")
 
