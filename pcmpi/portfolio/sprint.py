@@ -68,7 +68,7 @@ class Sprint(Descent):
                 found = yield from self._differentiate(vertex := point[0, 0].copy(), None)
                 if found < cost:
                     return vertex, found, trials[count, 0]
-                best = trials[:count, 1].argmin()
+                best = int(trials[:count, 1].argmin())
                 point[0, 0] = (x + trials[best, 0] * direction).clip(*box)
                 break
             trials[count, 1], count = (yield point).item(), count + 1
@@ -105,7 +105,7 @@ class Quorum:
     def ask(self) -> Offer | None:
         if not self._costs.size and (batch := self._sprint.ask()) is not None:
             self._offers = [Offer(x.copy(), self._first + k) for k, x in enumerate(batch[0])]
-            self._costs = np.full(batch.shape[:2], np.nan)
+            self._costs = np.full((1, batch.shape[1]), np.nan)
         return self._offers.pop(0) if self._offers else None
 
     def tell(self, offer: Offer, cost: float) -> bool:
