@@ -120,7 +120,7 @@ def minimize(
         ``x``, ``fun``, ``nfev`` (points evaluated), ``nit``, ``message``, ``population`` with the
         best point first, and ``population_energies``. ``success`` says that the search converged
         and that ``x`` is feasible. A polish adds ``jac``, and constraints add ``constr`` and
-        ``maxcv``.
+        ``maxcv``. With any option from ``asynchronous`` to ``progress``, it counts ``failures``.
     """
     given = func if fun is None else fun
     if not callable(function := given.function if isinstance(given, Residuals) else given):
@@ -158,18 +158,19 @@ def minimize(
         tally = Tally(limit or math.inf, max_seconds or math.inf, count)
         if not isinstance(journal, Journal | None):
             journal = Journal(journal)
-        result = Supervisor(
-            recipe,
-            (args, function),
-            call,
-            is_fit,
-            tally,
-            seed_from(rng),
-            rng is not None,
-            first,
-            callback,
-            disp,
-        ).complete(journal, workers, timeout, on_error == "skip", progress)
+        supervisor = Supervisor(
+            recipe=recipe,
+            objective=(args, function),
+            call=call,
+            residuals=is_fit,
+            tally=tally,
+            seed=seed_from(rng),
+            is_seeded=rng is not None,
+            x0=first,
+            callback=callback,
+            disp=disp,
+        )
+        result = supervisor.complete(journal, workers, timeout, on_error == "skip", progress)
     else:
         run_seed = seed_from(rng)
         with calling(objective, vectorized, workers) as evaluate:

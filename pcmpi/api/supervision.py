@@ -32,7 +32,7 @@ _ELITE = 16
 _SAME_VALUE = 1e-9
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Supervisor:
     """Resumes the journal's latest search by replaying it.
 
@@ -106,7 +106,9 @@ class Supervisor:
                 pass
         if is_timed and not self.recipe.describes_generations:
             # The search cannot be planned before it is known how long an evaluation takes.
-            self._begin(rows, seed, most=tally.latest.maxlen)
+            trial = self._begin(rows, seed, most=tally.latest.maxlen)
+            if tally.progress >= 1:
+                return trial
             rows = [*rows, *tally.latest]
         return self._begin(rows, seed)
 
