@@ -1,6 +1,5 @@
 """Progress bars on a terminal, and plain lines in a log."""
 
-import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -8,8 +7,7 @@ from contextlib import contextmanager, suppress
 
 from rich.progress import Progress
 
-from pcmpi.core.bars import LINE_SECONDS, bars
-from pcmpi.core.errors import InputError
+from pcmpi.core.bars import LINE_SECONDS, bars, refreshing
 from pcmpi.store.claims import live_owners
 from pcmpi.store.plan import OUTPUT_KINDS, Plan, StudyTask
 
@@ -17,22 +15,8 @@ from pcmpi.store.plan import OUTPUT_KINDS, Plan, StudyTask
 @contextmanager
 def following(plan: Plan) -> Iterator[None]:
     """Show how the stages advance. It reads the study's files, so it sees every process's work."""
-    with bars() as display:
-        follower, ended = _Follower(plan, display), threading.Event()
-
-        def follow() -> None:
-            while not ended.wait(0.5):
-                with suppress(InputError):
-                    follower.refresh()
-
-        thread = threading.Thread(target=follow, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            ended.set()
-            thread.join()
-        follower.refresh()
+    with bars() as display, refreshing(_Follower(plan, display).refresh, 0.5):
+        yield
 
 
 class _Follower:

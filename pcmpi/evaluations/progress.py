@@ -1,11 +1,10 @@
 """The progress of a search: a bar on a terminal or in a notebook, and plain lines in a log."""
 
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pcmpi.core.bars import LINE_SECONDS, bars
+from pcmpi.core.bars import LINE_SECONDS, bars, refreshing
 from pcmpi.evaluations.tally import Tally
 
 
@@ -16,8 +15,7 @@ def showing(tally: Tally) -> Iterator[None]:
         return f"{tally.count:,} evaluations{failed}, lowest {tally.lowest:.7g}"
 
     with bars() as display:
-        bar, ended = display.add_task("minimize", total=None, detail=""), threading.Event()
-        shown = ""
+        bar, shown = display.add_task("minimize", total=None, detail=""), ""
 
         def show() -> None:
             nonlocal shown
@@ -27,15 +25,5 @@ def showing(tally: Tally) -> Iterator[None]:
                 print(f"[{display.tasks[0].elapsed:6.0f} s] {text}", file=sys.stderr, flush=True)
             shown = text
 
-        def follow() -> None:
-            while not ended.wait(LINE_SECONDS if display.disable else 0.25):
-                show()
-
-        thread = threading.Thread(target=follow, daemon=True)
-        thread.start()
-        try:
+        with refreshing(show, LINE_SECONDS if display.disable else 0.25):
             yield
-        finally:
-            ended.set()
-            thread.join()
-            show()
