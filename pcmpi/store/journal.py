@@ -2,7 +2,9 @@
 
 import json
 import os
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +17,7 @@ from pcmpi.store import files
 
 HEADER_FILE, LOG_FILE, FOLDERS = "journal.json", "evaluations.jsonl", "evaluations"
 _UNSYNCED_SECONDS = 0.1
-"""A flush to the disk takes milliseconds, so evaluations that took less than this share one."""
+"""Evaluations that together took less than this share one flush to the disk."""
 
 
 class Row(NamedTuple):
@@ -99,7 +101,10 @@ def read_rows(root: Path) -> Iterator[Row]:
 
 
 class Log:
-    """Appends rows. They survive the end of this process at once, and a power cut very soon."""
+    """Appends rows, which survive the end of this process at once.
+
+    A thread then flushes them to the disk. That takes milliseconds, and no worker waits for it.
+    """
 
     def __init__(self, root: Path) -> None:
         self._path, self._unsynced = root / LOG_FILE, 0.0
@@ -109,15 +114,23 @@ class Log:
         if size := self._path.stat().st_size:
             # The next row must not run on from a line that was cut short.
             self._write(b"" if os.pread(self._file.fileno(), 1, size - 1) == b"\n" else b"\n")
+        self._flusher = ThreadPoolExecutor(1)
+        self._flushes: deque[Future[None]] = deque()
 
     def append(self, rows: Sequence[Row]) -> None:
         self._write("".join(_line(row) for row in rows).encode())
         self._unsynced += sum(row.seconds for row in rows)
-        if self._unsynced >= _UNSYNCED_SECONDS:
-            os.fsync(self._file.fileno())
+        flushes = self._flushes
+        while flushes and flushes[0].done():
+            flushes.popleft().result()
+        # A flush that has not begun yet will cover these rows too.
+        is_covered = flushes and not (flushes[-1].running() or flushes[-1].done())
+        if self._unsynced >= _UNSYNCED_SECONDS and not is_covered:
+            flushes.append(self._flusher.submit(os.fsync, self._file.fileno()))
             self._unsynced = 0.0
 
     def close(self) -> None:
+        self._flusher.shutdown()
         with self._file:
             os.fsync(self._file.fileno())
 
