@@ -58,8 +58,8 @@ class Asynchronous(Run):
             if (offer := self._offer()) is None:
                 return
             point = variables.decoded(offer.x[None])
-            admitted = judge.admit(point)
-            offer.x[variables.continuous] = point[0, variables.continuous]
+            if admitted := judge.admit(point):
+                offer.x[variables.continuous] = point[0, variables.continuous]
             if admitted and not admitted.feasible[0]:
                 self._settle(offer, judge.rate(point, np.array([np.inf]), admitted).item())
             elif (number := self._stream.submit(point)[0]) is not None:

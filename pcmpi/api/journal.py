@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pcmpi.core.errors import InputError
+from pcmpi.core.machine import without_collection
 from pcmpi.store import files, journal
 from pcmpi.store.claims import Claim, Owner, TaskState
 from pcmpi.store.journal import Header, Log, Row
@@ -123,7 +124,9 @@ class Journal:
                     claim.report(progress())
                     log.append(rows)
 
-                yield header, list(journal.read_rows(self.path)), keep
+                with without_collection():
+                    earlier = list(journal.read_rows(self.path))
+                yield header, earlier, keep
         finally:
             claim.release()
 

@@ -173,9 +173,8 @@ class Supervisor:
     def _starting_points(self, earlier: list[Row]) -> tuple[Floats | None, dict[bytes, Value]]:
         """The first points of a search, and the values that are known for them."""
         recipe, variables = self.recipe, self.recipe.variables
-        if not (usable := [row for row in earlier if row.cost < math.inf]):
+        if not (usable := _ranked(earlier)):
             return (None if earlier else self.x0), {}
-        usable.sort(key=lambda row: row.cost)
         points = variables.decoded(variables.from_natural(np.array([row.x for row in usable])))
         order = np.flatnonzero(recipe.feasible(points))
         # The portfolio's searches start afresh, and take over only the best point.
@@ -190,9 +189,9 @@ class Supervisor:
 
     def _check_objective(self, journal: Journal, identity: str, rows: list[Row]) -> None:
         """An objective that looks different may only have been mended, so it gets two tries."""
-        usable = sorted((row for row in rows if row.cost < math.inf), key=lambda row: row.cost)
-        if usable and identity not in self._header.objectives and not journal.same_objective:
-            for row in {k: usable[k] for k in (len(usable) // 2, 0)}.values():
+        if identity not in self._header.objectives and not journal.same_objective:
+            usable = _ranked(rows)
+            for row in {k: usable[k] for k in (len(usable) // 2, 0) if usable}.values():
                 point = self.recipe.variables.from_natural(np.array([row.x]))
                 self._dispatcher.start([Job([-1], point)], lambda outcome: None)
                 outcome = self._dispatcher.next(None)
@@ -216,3 +215,8 @@ class Supervisor:
         if self._journal:
             self._header.budget = int(self.tally.limit) if self.tally.limit < math.inf else None
             self._header.write(self._journal.path)
+
+
+def _ranked(rows: list[Row]) -> list[Row]:
+    """Those with a finite cost, from the best down."""
+    return sorted((row for row in rows if row.cost < math.inf), key=lambda row: row.cost)

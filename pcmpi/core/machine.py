@@ -36,7 +36,7 @@ def child_environment() -> dict[str, str]:
 
 @contextmanager
 def without_collection() -> Iterator[None]:
-    """Imports and compilation make millions of lasting objects, not worth scanning for garbage."""
+    """For work that makes millions of lasting objects, which are not worth scanning for garbage."""
     collecting = gc.isenabled()
     gc.disable()
     try:

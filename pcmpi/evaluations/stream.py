@@ -81,8 +81,8 @@ class Stream:
     def submit(self, points: Floats) -> list[int | None]:
         """The points' numbers. One that the budget has no room for gets None."""
         numbers: list[int | None] = []
-        for point, place in zip(points, self._natural(points).tolist(), strict=True):
-            number = None
+        for k, place in enumerate(self._natural(points).tolist()):
+            point, number = points[k], None
             if self._known and point.tobytes() in self._known:
                 number = next(self._free_numbers)
                 self._ready.append((number, self._known.pop(point.tobytes())))
@@ -126,7 +126,10 @@ class Stream:
 
     def stacked(self, values: list[Value]) -> Floats:
         """A failure becomes NaN, in the shape of the other values."""
-        self._shape = next((np.shape(v) for v in values if v is not None), self._shape)
+        found = np.array([value for value in values if value is not None])
+        self._shape = found.shape[1:] if len(found) else self._shape
+        if len(found) == len(values):
+            return found
         return np.array([np.full(self._shape, np.nan) if v is None else v for v in values])
 
     def _next_new(self) -> Row:

@@ -71,7 +71,7 @@ class ConcurrentPortfolio(Portfolio):
             if not self._first_points:
                 self._first_points = list(self.starts.scattered(2, self.arms[POLISH].rng))
             return Ticket(x := self._first_points.pop(0), Offer(x), None)
-        if self.evaluations >= self._decided_at + self._slice_length:
+        if self.evaluations >= self._next_decision:
             self._decide_anew()
         # Each arm's clock runs faster the smaller its share is.
         order = sorted(range(len(ARMS)), key=self._clocks.__getitem__)
@@ -139,7 +139,7 @@ class ConcurrentPortfolio(Portfolio):
         self._clocks, self._gains = [0.5 / share for share in self._shares], {}
         parts = {arm.part for arm in self.arms}
         self._lanes = {part: lane for part, lane in self._lanes.items() if part in parts}
-        self._decided_at: int = self.evaluations
+        self._next_decision: int = self.evaluations + self._slice_length
         self.iteration += 1
 
     def population_so_far(self) -> tuple[Floats, Floats]:
