@@ -1,6 +1,7 @@
 """One population's search, driven point by point, with the record of events that repeats it."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -40,10 +41,10 @@ class History:
         coarse: bool,
     ) -> None:
         self._setup, self._seed = setup, seed
-        self._start = lambda setup, seed, first: start_search(
-            setup, variables, controller, seed, first, coarse
+        self._start = partial(
+            start_search, variables=variables, controller=controller, coarse=coarse
         )
-        self._search = self._start(setup, seed, first)
+        self._search = self._start(setup, seed=seed, first_points=first)
         self._points, self.budget, self.told = AnyOrder(self._search), self._search.budget, 0
         self.points: list[Floats] = []
         self.costs: dict[int, float] = {}
@@ -84,7 +85,8 @@ class History:
         """A new population gets the rest of the budget, and starts from the best points so far."""
         left = budget - self.told
         setup = replace(self._setup, evaluations=max(left, self._setup.population, 4))
-        self._search = self._start(setup, derive(self._seed, len(self.events)), None)
+        seed = derive(self._seed, len(self.events))
+        self._search = self._start(setup, seed=seed, first_points=None)
         self._points, self.budget = AnyOrder(self._search), budget
         self.events.append((REPLANNED, budget))
         self.pending = {number: Offer(offer.x) for number, offer in self.pending.items()}

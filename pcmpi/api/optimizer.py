@@ -76,7 +76,7 @@ class Optimizer:
         parts = [variables.adapted_constraint(part, False) for part in constraint_list(constraints)]
         first = settings["x0"] and np.array(settings["x0"])
         self._history = History(setup, variables, controller, settings["seed"], first, bool(parts))
-        unused = CountedFunction(lambda points, first: None, False)
+        unused = CountedFunction(_never_evaluate, False)
         self._variables, self._judge = (
             variables,
             constrained(Judge(unused), parts, variables, False),
@@ -255,6 +255,11 @@ class Optimizer:
         if not (costs := self._history.costs):
             raise InputError("no values have been told yet")
         return min(costs, key=costs.__getitem__)
+
+
+def _never_evaluate(points: Floats, values: list[Any]) -> None:
+    """The judge gets its values by ``tell``. Unlike a lambda, this can be pickled."""
+    raise NotImplementedError
 
 
 def _stored_variables(path: object, record: files.Record, bounds: Any) -> Variables:

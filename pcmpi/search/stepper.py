@@ -42,7 +42,7 @@ class Search(View):
         description = setup.description
         super().__init__(setup.with_ranges(description.parameters), seeds)
         self._rounds, self._per_individual = description.rounds, description.per_individual
-        self._charge, self.textbook = description.charge, description.textbook
+        self._charge, self.textbook = description.charge, dict(description.textbook)
         self.algorithm = setup.build(space, len(seeds))
         self.evaluations, self.round, self._began = 0, 0, time.monotonic()
         self.started = self.finished = False
