@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import subprocess
+from functools import partial
 
 import psutil
 import pytest
@@ -28,7 +29,9 @@ def test_a_program_is_optimised_through_an_interruption_and_its_failures(tmp_pat
     solve = ("solve", write_model(folder), "--evaluations", 300, "--workers", 3)
     journal = folder / "model.journal"
     (folder / "slow").touch()
-    first = subprocess.Popen([*PCMPI, *map(str, solve)], stderr=subprocess.DEVNULL)
+    # A shell's background job inherits an ignored SIGINT.
+    listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    first = subprocess.Popen([*PCMPI, *map(str, solve)], preexec_fn=listening)
     wait_for(lambda: len(list(read_rows(journal))) >= 6)
     family = psutil.Process(first.pid).children(recursive=True)
     first.send_signal(signal.SIGINT)

@@ -61,7 +61,7 @@ def test_a_route_is_written_as_its_extension_says(tmp_path):
     assert pd.read_csv(tmp_path / "a.csv")["distance to the next"].tolist() == [1.5, 1, 1, 1]
     assert json.loads((tmp_path / "a.json").read_text())["names"] == ["Ash", "Bow", "Cay", "Dun"]
     with pytest.raises(api.InputError, match=r"not \.xlsx"):
-        solving.check_targets(str(path), problem, tmp_path / "a.xlsx", None)
+        solving.check_targets(str(path), tmp_path / "a.xlsx", None, has_tours=True)
 
 
 def test_an_answer_says_how_the_file_was_read(tmp_path):
