@@ -5,6 +5,8 @@ INSTALLED := .venv/.installed
 PYTEST_OPTIONS := --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 LOWEST_TESTS ?= $(PYTEST_OPTIONS)
 UV_INSTALL := $(BIN)/uv pip install --quiet --python
+# Packages are installed without bytecode. Unless Python may keep it, every process compiles anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint lowest soak benchmarks policy
 
