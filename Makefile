@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-# Three processes suit two cores, since the tests of the cluster mostly wait.
-PYTEST_OPTIONS := --numprocesses=3 --dist=loadfile --no-loadscope-reorder
+# Four processes suit two cores, since the tests of the cluster mostly wait.
+PYTEST_OPTIONS := --numprocesses=4 --dist=loadfile --no-loadscope-reorder
 LOWEST_TESTS ?= $(PYTEST_OPTIONS)
 UV_INSTALL := $(BIN)/uv pip install --quiet --python
 # Packages are installed without bytecode. Unless Python may keep it, every process compiles anew.
