@@ -11,7 +11,8 @@ from typing import Any
 
 import numba
 import platformdirs
-from numba.core.caching import IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 _UNUSED_SECONDS = 14 * 24 * 3600
 """A folder that no process has used for this long is deleted."""
@@ -25,9 +26,18 @@ def enable_cache(dispatcher: Any) -> None:
             dispatcher.enable_caching()
         finally:
             numba.config.CACHE_DIR = usual
+        dispatcher._cache.__class__ = _WithoutCompiler
         dispatcher._cache._cache_file.__class__ = _FilePerOverload
         # numba would add the source's path, so that each installation compiled for itself.
         dispatcher._cache._cache_file._cache_path = str(folder)
+
+
+class _WithoutCompiler(FunctionCache):
+    """Stored code needs only numba's runtime. Loading its whole compiler takes 0.4 s a process."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 class _FilePerOverload(IndexDataCacheFile):
