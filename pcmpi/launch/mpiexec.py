@@ -1,5 +1,6 @@
 """Starting MPI ranks on this machine, with as few open ports as the launcher allows."""
 
+import math
 import os
 import re
 import shlex
@@ -7,9 +8,11 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tempfile
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 from pcmpi.core.errors import InputError
@@ -32,6 +35,7 @@ _OPEN_MPI = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "PRTE_MCA_hwloc_default_binding_policy": "none",
 }
+_GLANCE_SECONDS = 0.1
 _AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"}
 _OF_A_JOB = re.compile(r"SLURM_(?!CONF)|(I_MPI_)?HYDRA_|PMIX?_|(OMPI|PRTE)_MCA_(plm|ras|ess)")
 """Variables that would have a launcher ask Slurm for ranks, or have ranks join srun's."""
@@ -91,9 +95,10 @@ def run_ranks(
     """Run a program on ``count`` ranks, and give the launcher's status. No rank outlives this."""
     launcher, environment = safest_launcher(), mpi_environment()
     words = list(map(str, program))
-    with ProcessGroup() as group, tempfile.TemporaryFile() as script:
+    with ProcessGroup() as group, TemporaryFile() as script, TemporaryFile() as successes:
+        kept = (script.fileno(), output.fileno(), successes.fileno())
         if not listens(launcher):
-            script.write(os.fsencode(_rank_script(words, environment, group.id)))
+            script.write(os.fsencode(_rank_script(words, environment, group.id, *kept[1:])))
             script.flush()
             words, environment = ["/bin/sh", f"/dev/fd/{script.fileno()}"], {}
         process = subprocess.Popen(
@@ -102,11 +107,18 @@ def run_ranks(
             stdout=output,
             stderr=output,
             env=environment,
-            pass_fds=[script.fileno()],
+            pass_fds=kept,
             process_group=group.id,
         )
         try:
-            return process.wait(timeout)
+            # gforker would spin for two more seconds after its last rank has ended.
+            deadline = time.monotonic() + (timeout or math.inf)
+            while os.fstat(successes.fileno()).st_size < count:
+                with suppress(subprocess.TimeoutExpired):
+                    return process.wait(_GLANCE_SECONDS)
+                if time.monotonic() > deadline:
+                    raise subprocess.TimeoutExpired(process.args, timeout or 0)
+            return 0
         finally:
             if listens(launcher):
                 # Such a launcher keeps its ranks in groups of their own, and must end them itself.
@@ -116,16 +128,20 @@ def run_ranks(
             process.wait()
 
 
-def _rank_script(words: list[str], environment: dict[str, str], group: int) -> str:
+def _rank_script(
+    words: list[str], environment: dict[str, str], group: int, output: int, successes: int
+) -> str:
     """What each of gforker's ranks runs.
 
     gforker takes at most 256 arguments and 193 variables. It also reports success when a rank is
     killed, and waits for ever if one ends before MPI starts, so here a failing rank ends them all.
+    A rank writes its output itself, and one byte to ``successes`` if it ends well.
     """
     exports = [
         f"export {name}={shlex.quote(value)}"
         for name, value in environment.items()
         if name.isascii() and name.isidentifier()
     ]
-    # The pause lets gforker pass on the rank's last output.
-    return "\n".join([*exports, f"{shlex.join(words)} || {{ sleep 0.2; kill -KILL -{group}; }}\n"])
+    run = f"{shlex.join(words)} >>/dev/fd/{output} 2>&1 && echo >>/dev/fd/{successes}"
+    # The pause lets other failing ranks name their causes too.
+    return "\n".join([*exports, f"{run} || {{ sleep 0.2; kill -KILL -{group}; }}\n"])
