@@ -16,6 +16,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no process is left with one at the end."""
+    first = ["disturbances", "slurm", "local", "studies", "model_job", "package"]
+    places = {f"test_{name}.py": place for place, name in enumerate(first)}
+    items.sort(key=lambda item: places.get(item.path.name, len(first)))
+
+
 @pytest.fixture(scope="session")
 def reference_data():
     if not (folder := os.environ.get("PCMPI_REFERENCE_DATA")):

@@ -19,6 +19,7 @@ from pcmpi.study import preparation
 from pcmpi.study.loading import load_study
 from pcmpi.study.planning import plan_study
 from pcmpi.tasks.search import task_for
+from tests import forked
 
 CHECKOUT = Path(__file__).parents[1]
 PCMPI = [sys.executable, "-m", "pcmpi"]
@@ -115,7 +116,10 @@ def pcmpi(*arguments, succeeds=True, ranks=None, **options):
     if ranks:
         command = [find_mpiexec()[0], "-n", str(ranks), *command]
         options["env"] = mpi_environment()
-    result = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    if options.keys() <= {"cwd"}:
+        result = forked.run(command[len(PCMPI) :], **options)
+    else:
+        result = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
     assert (result.returncode == 0) == succeeds, result.stdout + result.stderr
     return result
 
