@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -160,6 +161,11 @@ def wait_for(condition, seconds=180, pause=0.05):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(pause)
     return result
+
+
+def heed_interrupts():
+    """As a ``preexec_fn``. A shell's background job inherits an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def is_alive(process):

@@ -4,7 +4,6 @@ import json
 import shutil
 import signal
 import subprocess
-from functools import partial
 
 import psutil
 import pytest
@@ -13,7 +12,7 @@ from pcmpi import InputError, Journal
 from pcmpi.api.model import Model
 from pcmpi.evaluations.program import ProgramError
 from pcmpi.store.journal import read_rows
-from tests.support import CHECKOUT, PCMPI, is_alive, pcmpi, wait_for, write_model
+from tests.support import CHECKOUT, PCMPI, heed_interrupts, is_alive, pcmpi, wait_for, write_model
 
 VARIABLE = "[variables]\nx = { low = 0, high = 1 }\n"
 
@@ -29,9 +28,7 @@ def test_a_program_is_optimised_through_an_interruption_and_its_failures(tmp_pat
     solve = ("solve", write_model(folder), "--evaluations", 300, "--workers", 3)
     journal = folder / "model.journal"
     (folder / "slow").touch()
-    # A shell's background job inherits an ignored SIGINT.
-    listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    first = subprocess.Popen([*PCMPI, *map(str, solve)], preexec_fn=listening)
+    first = subprocess.Popen([*PCMPI, *map(str, solve)], preexec_fn=heed_interrupts)
     wait_for(lambda: len(list(read_rows(journal))) >= 6)
     family = psutil.Process(first.pid).children(recursive=True)
     first.send_signal(signal.SIGINT)

@@ -5,7 +5,6 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from functools import partial
 
 import psutil
 import pytest
@@ -15,6 +14,7 @@ from pcmpi.launch.mpiexec import find_mpiexec, mpi_environment, run_ranks
 from tests.launch.kills import committed_epochs, read_everything, roles
 from tests.support import (
     PCMPI,
+    heed_interrupts,
     is_alive,
     leaves_no_shared_memory,
     pcmpi,
@@ -34,9 +34,7 @@ def test_a_run_survives_or_resumes_from_every_kind_of_kill(tmp_path, undisturbed
     (tmp_path / "slow").touch()
     for victim in ("command", "interrupt", "worker", "rank", "launcher"):
         reached = committed_epochs(out)
-        # A shell's background job inherits an ignored SIGINT.
-        listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-        command = subprocess.Popen([*PCMPI, "run", study, "-o", out], preexec_fn=listening)
+        command = subprocess.Popen([*PCMPI, "run", study, "-o", out], preexec_fn=heed_interrupts)
         wait_for(lambda reached=reached: committed_epochs(out) > reached)
         if victim == "command":
             assert (

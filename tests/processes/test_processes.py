@@ -12,7 +12,7 @@ import pytest
 import pcmpi
 from pcmpi.core.errors import WorkerError
 from pcmpi.processes.workers import Workers
-from tests.support import is_alive, python, wait_for
+from tests.support import heed_interrupts, is_alive, python, wait_for
 
 CALLS = {
     "minimize": "pcmpi.minimize(objective, [(0, 1)], workers=2, maxiter=0, popsize=1, polish=0)",
@@ -59,9 +59,8 @@ def test_an_objectives_program_reads_nothing_and_can_be_ended(call):
 def test_workers_in_c_code_and_their_programs_end_with_the_parent(number, call):
     # PyDLL keeps the interpreter's lock during the call.
     body = "subprocess.Popen(['sleep', '600']); print(flush=True); ctypes.PyDLL(None).sleep(600)"
-    listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     command = [sys.executable, "-c", program(body, call)]
-    parent = psutil.Popen(command, stdout=subprocess.PIPE, preexec_fn=listening)
+    parent = psutil.Popen(command, stdout=subprocess.PIPE, preexec_fn=heed_interrupts)
     family = [parent]
     try:
         assert parent.stdout.readline() == parent.stdout.readline() == b"\n"
