@@ -132,6 +132,9 @@ class Log:
     def close(self) -> None:
         self._flusher.shutdown()
         with self._file:
+            # The system reports a failed flush only once, so the last one cannot stand for these.
+            for flush in self._flushes:
+                flush.result()
             os.fsync(self._file.fileno())
 
     def _write(self, content: bytes) -> None:
