@@ -21,7 +21,6 @@ from pcmpi.core.seeds import derive
 from pcmpi.evaluations.attempts import Call, Job
 from pcmpi.evaluations.dispatch import dispatching
 from pcmpi.evaluations.identity import fingerprint
-from pcmpi.evaluations.progress import showing
 from pcmpi.evaluations.stream import DivergedError, ExhaustedError, Stream, Value
 from pcmpi.evaluations.tally import Tally
 from pcmpi.store.journal import Header, Row
@@ -81,6 +80,9 @@ class Supervisor:
                 # An objective may change its own state, as by counting its calls.
                 stack.callback(lambda: self._accept(fingerprint(self.objective)))
             if progress:
+                # Importing rich would add 40 ms to every program that calls minimize.
+                from pcmpi.evaluations.progress import showing
+
                 stack.enter_context(showing(tally))
             try:
                 result = self._resume(rows)
